@@ -1,0 +1,140 @@
+"""A dataset as a few files: the original encoded images end to end, one table of labels, and a manifest."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from components.data.dataset import Dataset, Sample
+from components.errors import UserError
+from components.files import replacing_folder
+
+FORMAT_VERSION = 1
+SHARD_BYTES = 256 << 20
+MANIFEST = "manifest.json"
+LABELS = "labels.safetensors"
+
+
+def _damaged(path: Path, cause: str) -> UserError:
+    return UserError(f"{path} is damaged: {cause}. Restore it with `dvc checkout --force`, or run `lowlight download`.")
+
+
+def _shard_path(folder: Path, number: int) -> Path:
+    return folder / f"images-{number:05d}.bin"
+
+
+@dataclass(frozen=True)
+class _ShardImages:
+    """Holds no open file, so threads and forked processes can share it."""
+
+    folder: Path
+    places: Mapping[str, list[int]]  # digest -> shard, offset, length
+
+    def __call__(self, sample: Sample) -> bytes:
+        shard, offset, length = self.places[sample.digest]
+        path = _shard_path(self.folder, shard)
+        with path.open("rb") as file:
+            file.seek(offset)
+            encoded = file.read(length)
+        if hashlib.sha256(encoded).hexdigest() != sample.digest:
+            raise _damaged(path, f"the bytes of {sample.name} do not match their checksum")
+        return encoded
+
+
+def _write_images(dataset: Dataset, folder: Path, shard_bytes: int) -> tuple[dict[str, list[int]], list[int]]:
+    places: dict[str, list[int]] = {}
+    sizes: list[int] = []
+    pending = iter(dataset.samples)
+    sample = next(pending, None)
+    while sample is not None:
+        with _shard_path(folder, len(sizes)).open("wb") as file:
+            while sample is not None and file.tell() < shard_bytes:
+                if sample.digest not in places:
+                    encoded = dataset.encoded(sample)
+                    if hashlib.sha256(encoded).hexdigest() != sample.digest:
+                        raise UserError(f"{sample.name} changed while it was being read. Run the command again.")
+                    places[sample.digest] = [len(sizes), file.tell(), len(encoded)]
+                    file.write(encoded)
+                sample = next(pending, None)
+            sizes.append(file.tell())
+    return places, sizes
+
+
+def write_shards(dataset: Dataset, folder: Path, shard_bytes: int = SHARD_BYTES) -> None:
+    """Replace `folder`. The same dataset always gives the same bytes."""
+    samples = dataset.samples
+    with replacing_folder(folder) as scratch:
+        places, sizes = _write_images(dataset, scratch, shard_bytes)
+        table = {
+            "name": dataset.name,
+            "classes": dataset.classes,
+            "category_ids": dataset.category_ids,
+            "places": places,
+            "samples": [
+                [s.name, s.digest, s.width, s.height, len(s.labels), dict(s.attributes), s.subset, s.upright]
+                for s in samples
+            ],
+        }
+        labels = safetensors.numpy.save(
+            {
+                "table": np.frombuffer(json.dumps(table, sort_keys=True, separators=(",", ":")).encode(), np.uint8),
+                "boxes_xyxy": np.concatenate([np.zeros((0, 4), np.float64), *(s.boxes_xyxy for s in samples)]),
+                "labels": np.concatenate([np.zeros(0, np.int64), *(s.labels for s in samples)]),
+                "crowd": np.concatenate([np.zeros(0, np.bool_), *(s.crowd for s in samples)]),
+            }
+        )
+        (scratch / LABELS).write_bytes(labels)
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "labels_sha256": hashlib.sha256(labels).hexdigest(),
+            "shard_bytes": sizes,
+        }
+        (scratch / MANIFEST).write_bytes(json.dumps(manifest, indent=2).encode() + b"\n")
+
+
+def _checked_labels(folder: Path) -> dict[str, NDArray[Any]]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise UserError(f"{folder} holds no shards. Run `dvc repro`, or `lowlight download` first.")
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise UserError(
+                f"{folder} has shard format {manifest['format_version']}, and this lowlight reads up to "
+                f"{FORMAT_VERSION}. Upgrade lowlight, or run `lowlight download` to write the shards again."
+            )
+        checksum, sizes = manifest["labels_sha256"], list(manifest["shard_bytes"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(path, "it is not a manifest") from error
+    for number, size in enumerate(sizes):
+        shard = _shard_path(folder, number)
+        if not shard.is_file() or shard.stat().st_size != size:
+            raise _damaged(shard, f"it is missing or does not hold {size} bytes")
+    labels = (folder / LABELS).read_bytes() if (folder / LABELS).is_file() else b""
+    if hashlib.sha256(labels).hexdigest() != checksum:
+        raise _damaged(folder / LABELS, "it is missing or does not match its checksum")
+    return safetensors.numpy.load(labels)
+
+
+def open_shards(folder: Path) -> Dataset:
+    """Reads the labels only. Each image is checked against its checksum when it is read."""
+    arrays = _checked_labels(folder)
+    table = json.loads(arrays["table"].tobytes())
+    samples, start = [], 0
+    for name, digest, width, height, count, attributes, subset, upright in table["samples"]:
+        rows = slice(start, start := start + count)
+        boxes_xyxy, labels, crowd = arrays["boxes_xyxy"][rows], arrays["labels"][rows], arrays["crowd"][rows]
+        samples.append(Sample(name, digest, width, height, boxes_xyxy, labels, crowd, attributes, subset, upright))
+    return Dataset(
+        name=table["name"],
+        classes=tuple(table["classes"]),
+        category_ids=tuple(table["category_ids"]),
+        samples=tuple(samples),
+        encoded=_ShardImages(folder.resolve(), table["places"]),
+    )
