@@ -1,11 +1,17 @@
 """The gamma and contrast treatment: the ranges that training draws from and the fixed evaluation conditions."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from components.errors import UserError
+from components.files import write_json
+
+FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class LightingRanges:
         if not 0 <= self.probability <= 1:
             raise UserError(f"augment.train.probability must be between 0 and 1, not {self.probability}")
         for name, (low, high) in (("gamma", self.gamma), ("contrast", self.contrast)):
-            if not 0 < low <= high:
+            if not 0 < low <= high < np.inf:
                 raise UserError(f"augment.train.{name} must be [low, high] with 0 < low <= high, not [{low}, {high}]")
 
 
@@ -42,7 +48,7 @@ class LightingConditions:
 
     def __post_init__(self) -> None:
         for name, values in (("gamma", self.gamma), ("contrast", self.contrast)):
-            if not all(value > 0 for value in values):
+            if not all(0 < value < np.inf for value in values):
                 raise UserError(f"augment.evaluate.{name} takes values above 0, not {list(values)}")
 
 
@@ -50,3 +56,29 @@ class LightingConditions:
 class AugmentConfig:
     train: LightingRanges = LightingRanges()
     evaluate: LightingConditions = LightingConditions()
+
+
+Treatment = TypeVar("Treatment", LightingRanges, LightingConditions)
+
+
+def write_treatment(path: Path, treatment: LightingRanges | LightingConditions) -> None:
+    write_json(path, {"format_version": FORMAT_VERSION, **asdict(treatment)})
+
+
+def _read_treatment(path: Path, kind: type[Treatment]) -> Treatment:
+    try:
+        stored = dict(json.loads(path.read_bytes()))
+        if (version := stored.pop("format_version")) != FORMAT_VERSION:
+            raise ValueError(f"it has format version {version}, and this release reads {FORMAT_VERSION}")
+        fields: dict = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+        return kind(**fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} cannot be read ({error}). Run `lowlight augment` again.") from error
+
+
+def read_ranges(path: Path) -> LightingRanges:
+    return _read_treatment(path, LightingRanges)
+
+
+def read_conditions(path: Path) -> LightingConditions:
+    return _read_treatment(path, LightingConditions)
