@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from components.data.dataset import Dataset
 
+SIGNATURE_VERSION = 1  # stored signatures of another version are computed again
 SIDE = 32
 
 
