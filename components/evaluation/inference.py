@@ -1,0 +1,83 @@
+"""Runs a detector over a dataset, with the geometry that serving uses."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from components.data.dataset import Dataset
+from components.evaluation.detections import Detections
+from components.lighting import Condition
+from components.serving.runtime import PADDING, padded_side
+from models.nms import non_maximum_suppression
+
+if TYPE_CHECKING:
+    from models.detector import Detector
+
+    from components.data.cache import DecodedImages
+
+UNCHANGED = Condition()
+
+
+def _batches(
+    sizes: NDArray[np.integer], positions: Iterable[int], device: torch.device
+) -> Iterator[tuple[list[int], tuple[int, int, int]]]:
+    """The images of each batch, and its shape as rows, height, width.
+
+    Kernels round differently for different shapes. So an image's batch has one shape, set by the whole dataset,
+    whichever `positions` a rank holds.
+    """
+    shapes = [(padded_side(height), padded_side(width)) for width, height in sizes.tolist()]
+    totals = Counter(shapes)
+    groups = defaultdict(list)
+    for position in positions:
+        groups[shapes[position]].append(int(position))
+    pixels = 2**20 if device.type == "cpu" else 2**24
+    for (height, width), members in groups.items():
+        total = totals[height, width]
+        batch_count = -(-total // min(max(pixels // (height * width), 1), 128))
+        rows = -(-total // batch_count)
+        for start in range(0, len(members), rows):
+            yield members[start : start + rows], (rows, height, width)
+
+
+@torch.no_grad()
+def detect_images(
+    detector: "Detector",
+    dataset: Dataset,
+    decoded: "DecodedImages",
+    device: torch.device,
+    positions: Iterable[int] | None = None,
+    condition: Condition = UNCHANGED,
+) -> Detections:
+    """The detections of a fused detector in eval mode, which is moved to `device`, for all images or `positions`."""
+    detector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    table = None if condition == UNCHANGED else condition.table()
+    fitted = np.asarray(decoded.sizes)
+    parts = []
+    for members, (rows, height, width) in _batches(
+        fitted, range(len(dataset.samples)) if positions is None else positions, device
+    ):
+        sizes = fitted[members]
+        corners = ((width, height) - sizes) // 2
+        canvas = np.full((rows, height, width, 3), PADDING, np.uint8)
+        for row, position, (left, top) in zip(canvas, members, corners, strict=False):
+            picture = decoded.image(position)
+            row[top : top + picture.shape[0], left : left + picture.shape[1]] = (
+                picture if table is None else cv2.LUT(picture, table)
+            )
+        boxes_xyxy, scores = detector.detect(torch.from_numpy(canvas).to(device).permute(0, 3, 1, 2).float().div_(255))
+        kept = non_maximum_suppression(boxes_xyxy[: len(members)], scores[: len(members)])
+        image, boxes, score, label = (column.cpu().numpy() for column in kept)
+
+        sources = np.array([(dataset.samples[member].width, dataset.samples[member].height) for member in members])
+        points = (boxes.reshape(-1, 2, 2) - corners[image, None]) * (sources / sizes)[image, None]
+        source_xyxy = points.clip(0, sources[image, None]).reshape(-1, 4).astype(np.float32)
+        found = Detections(np.array(members)[image], source_xyxy, score, label)
+        # A box that lay wholly in the padding has no area left.
+        parts.append(found[(source_xyxy[:, 2:] > source_xyxy[:, :2]).all(1)])
+    return Detections.concatenate(parts)
