@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 SHARD_BYTES = 256 << 20
 MANIFEST = "manifest.json"
 LABELS = "labels.safetensors"
+SIGNATURES = "signatures.safetensors"
 
 
 def _damaged(path: Path, cause: str) -> UserError:
@@ -66,8 +67,10 @@ def _write_images(dataset: Dataset, folder: Path, shard_bytes: int) -> tuple[dic
     return places, sizes
 
 
-def write_shards(dataset: Dataset, folder: Path, shard_bytes: int = SHARD_BYTES) -> None:
-    """Replace `folder`. The same dataset always gives the same bytes."""
+def write_shards(
+    dataset: Dataset, folder: Path, signatures: NDArray[np.uint8] | None = None, shard_bytes: int = SHARD_BYTES
+) -> None:
+    """Replace `folder`. The same dataset always gives the same bytes. `signatures` spare the split a second decode."""
     samples = dataset.samples
     with replacing_folder(folder) as scratch:
         places, sizes = _write_images(dataset, scratch, shard_bytes)
@@ -81,50 +84,67 @@ def write_shards(dataset: Dataset, folder: Path, shard_bytes: int = SHARD_BYTES)
                 for s in samples
             ],
         }
-        labels = safetensors.numpy.save(
-            {
+        files = {
+            LABELS: {
                 "table": np.frombuffer(json.dumps(table, sort_keys=True, separators=(",", ":")).encode(), np.uint8),
                 "boxes_xyxy": np.concatenate([np.zeros((0, 4), np.float64), *(s.boxes_xyxy for s in samples)]),
                 "labels": np.concatenate([np.zeros(0, np.int64), *(s.labels for s in samples)]),
                 "crowd": np.concatenate([np.zeros(0, np.bool_), *(s.crowd for s in samples)]),
             }
-        )
-        (scratch / LABELS).write_bytes(labels)
-        manifest = {
-            "format_version": FORMAT_VERSION,
-            "labels_sha256": hashlib.sha256(labels).hexdigest(),
-            "shard_bytes": sizes,
         }
+        if signatures is not None:
+            files[SIGNATURES] = {"signatures": signatures}
+        manifest: dict[str, Any] = {"format_version": FORMAT_VERSION, "shard_bytes": sizes}
+        for name, arrays in files.items():
+            content = safetensors.numpy.save(arrays)
+            (scratch / name).write_bytes(content)
+            manifest[_checksum_key(name)] = hashlib.sha256(content).hexdigest()
         (scratch / MANIFEST).write_bytes(json.dumps(manifest, indent=2).encode() + b"\n")
 
 
-def _checked_labels(folder: Path) -> dict[str, NDArray[Any]]:
+def _checksum_key(name: str) -> str:
+    return f"{Path(name).stem}_sha256"
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     if not path.is_file():
         raise UserError(f"{folder} holds no shards. Run `dvc repro`, or `lowlight download` first.")
     try:
-        manifest = json.loads(path.read_bytes())
+        manifest = dict(json.loads(path.read_bytes()))
         if manifest["format_version"] > FORMAT_VERSION:
             raise UserError(
                 f"{folder} has shard format {manifest['format_version']}, and this lowlight reads up to "
                 f"{FORMAT_VERSION}. Upgrade lowlight, or run `lowlight download` to write the shards again."
             )
-        checksum, sizes = manifest["labels_sha256"], list(manifest["shard_bytes"])
+        sizes = list(manifest["shard_bytes"])
     except (ValueError, KeyError, TypeError) as error:
         raise _damaged(path, "it is not a manifest") from error
     for number, size in enumerate(sizes):
         shard = _shard_path(folder, number)
         if not shard.is_file() or shard.stat().st_size != size:
             raise _damaged(shard, f"it is missing or does not hold {size} bytes")
-    labels = (folder / LABELS).read_bytes() if (folder / LABELS).is_file() else b""
-    if hashlib.sha256(labels).hexdigest() != checksum:
-        raise _damaged(folder / LABELS, "it is missing or does not match its checksum")
-    return safetensors.numpy.load(labels)
+    return manifest
+
+
+def _read_arrays(path: Path, manifest: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    content = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(content).hexdigest() != manifest.get(_checksum_key(path.name)):
+        raise _damaged(path, "it is missing or does not match its checksum")
+    return safetensors.numpy.load(content)
+
+
+def open_signatures(folder: Path) -> NDArray[np.uint8] | None:
+    """Each sample's `duplicates.signature`, in order, or None if the shards were written without them."""
+    manifest = _read_manifest(folder)
+    if _checksum_key(SIGNATURES) not in manifest:
+        return None
+    return _read_arrays(folder / SIGNATURES, manifest)["signatures"]
 
 
 def open_shards(folder: Path) -> Dataset:
     """Reads the labels only. Each image is checked against its checksum when it is read."""
-    arrays = _checked_labels(folder)
+    arrays = _read_arrays(folder / LABELS, _read_manifest(folder))
     table = json.loads(arrays["table"].tobytes())
     samples, start = [], 0
     for name, digest, width, height, count, attributes, subset, upright in table["samples"]:
