@@ -1,0 +1,83 @@
+"""What the training loop is given, and how it sets up its device and its network."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from components.data.cache import DecodedImages
+from components.data.dataset import Dataset
+from components.errors import UserError
+from components.hardware import keep_freed_memory
+from components.training.config import Auto
+from components.training.enhancer import fit_enhancer
+from components.training.recipe import Recipe
+from components.training.workers import copy_from_first
+from models.architecture import Architecture
+from models.detector import Detector
+from models.head import BINS, Level
+
+# Each image size is compiled once, in a minute or two. A GPU run of fewer pixels than this would not earn that back.
+_PIXELS_THAT_REPAY_COMPILING = 400_000 * 640**2
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    architecture: Architecture
+    recipe: Recipe
+    train: Dataset
+    val: Dataset
+    cache_folder: Path
+    device: torch.device
+    compile: bool | Auto = "auto"
+    deterministic: bool = False
+
+    @property
+    def precision(self) -> torch.dtype:
+        if self.device.type != "cuda":
+            return torch.float32
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+    def compiles(self, epochs_left: int, workers: int) -> bool:
+        if not isinstance(self.compile, str):
+            return self.compile
+        pixels = epochs_left * len(self.train.samples) * self.recipe.image_size**2 / workers
+        return self.device.type == "cuda" and pixels > _PIXELS_THAT_REPAY_COMPILING * len(self.recipe.growth)
+
+
+def check_determinism(architecture: Architecture, on_gpu: bool) -> None:
+    if on_gpu and architecture.upsampler == "dysample":
+        raise UserError(
+            "train.deterministic cannot be met for a model with DySample on a GPU: PyTorch has no deterministic "
+            "backward pass for grid_sample. Train on a CPU, or set train.deterministic to false."
+        )
+
+
+def prepare_device(job: TrainingJob) -> None:
+    if job.device.type != "cuda":
+        keep_freed_memory()
+        return
+    torch.cuda.set_device(job.device)
+    torch.backends.cudnn.benchmark = not job.deterministic
+    if job.deterministic:
+        check_determinism(job.architecture, on_gpu=True)
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True)
+
+
+def initial_detector(job: TrainingJob, decoded: DecodedImages, fit: bool) -> Detector:
+    """The seeded network, the same on every worker, with its enhancer fitted if `fit`."""
+    torch.manual_seed(job.recipe.seed)
+    detector = Detector(job.architecture, len(job.train.classes))
+    if job.recipe.name == "fast":
+        for level in detector.modules():
+            if isinstance(level, Level):
+                # Boxes start about 4 cells wide instead of 15, so that anchors overlap their objects at once.
+                level.box_output.bias = torch.nn.Parameter((1 - 0.4 * torch.arange(BINS)).repeat(4))
+    detector.to(job.device)
+    if fit:
+        fit_enhancer(detector.enhancer, decoded, job.recipe.enhancer_steps, job.recipe.seed)
+        for tensor in detector.enhancer.state_dict().values():
+            copy_from_first(tensor)
+    return detector

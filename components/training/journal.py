@@ -1,0 +1,56 @@
+"""Writes checkpoints and live status from a thread, so that the step never waits for storage."""
+
+import copy
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from components.training.checkpoints import Checkpoint, save_checkpoint
+from components.training.progress import Progress
+from components.training.store import RunStore
+
+PROGRESS_FILE = "progress.json"  # follows the checkpoints, so what it lists is never trained again
+STATUS_FILE = "status.json"
+
+
+class Journal:
+    """Only the first worker's journal writes."""
+
+    def __init__(self, store: RunStore, writes: bool) -> None:
+        self.store, self.writes = store, writes
+        self.thread = ThreadPoolExecutor(1)
+        self.saving: Future[None] | None = None
+        self.telling: Future[None] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.thread.shutdown()
+        self._wait()
+
+    def _wait(self) -> None:
+        if self.saving:
+            self.saving.result()
+
+    def tell(self, **status: Any) -> None:
+        """Status is a courtesy: it is dropped while storage is slow, and a failure to write it stops nothing."""
+        if self.writes and (self.telling is None or self.telling.done()):
+            self.telling = self.thread.submit(self.store.write_json, STATUS_FILE, status | {"time": time.time()})
+
+    def save(self, progress: Progress, tensors: dict[str, Tensor]) -> None:
+        if self.writes:
+            self._wait()
+            copies = {
+                name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format).contiguous()
+                for name, tensor in tensors.items()
+            }
+            self.saving = self.thread.submit(self._write, Checkpoint(copy.deepcopy(progress), copies))
+
+    def _write(self, checkpoint: Checkpoint) -> None:
+        save_checkpoint(self.store, checkpoint)
+        self.store.write_json(PROGRESS_FILE, asdict(checkpoint.progress))
