@@ -16,9 +16,8 @@ from components.serving.runtime import PADDING, padded_side
 from models.nms import non_maximum_suppression
 
 if TYPE_CHECKING:
-    from models.detector import Detector
-
     from components.data.cache import DecodedImages
+    from models.detector import Detector
 
 UNCHANGED = Condition()
 

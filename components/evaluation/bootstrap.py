@@ -1,0 +1,85 @@
+"""Average precision with a weight on each image, and the bootstrap intervals that it makes cheap."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+
+from components.evaluation.matching import IOU_THRESHOLDS, Matches
+
+METRICS = ("map50", "map50_95")
+RECALLS = np.linspace(0, 1, 101)
+WEIGHTINGS_AT_ONCE = 100
+
+
+class Gain(NamedTuple):
+    """A difference between two models, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def _average_precision(
+    image: NDArray[np.int64], hit: NDArray[np.bool_], weights: NDArray[np.float64], objects: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """COCO's AP of one class's ranked detections, for weights [images, weightings] and objects [weightings]."""
+    hits = np.flatnonzero(hit)
+    if not len(hits):
+        return np.zeros_like(objects)
+    # The curve only matters at hits, so the false alarms between two hits are summed by one sparse product.
+    ranked = hits[-1] + 1
+    stretch = np.searchsorted(hits, np.arange(ranked))
+    stretches = coo_array((np.ones(ranked), (stretch, image[:ranked])), (len(hits), len(weights)))
+    true = weights[image[hits]].cumsum(0)
+    precision = true / np.maximum((stretches @ weights).cumsum(0), 1)
+    envelope = np.maximum.accumulate(precision[::-1])[::-1]
+    reached = np.searchsorted(RECALLS, (true / np.maximum(objects, 1)).T, "right").T
+    return (envelope * np.diff(reached, axis=0, prepend=0)).sum(0) / len(RECALLS)
+
+
+def weighted_map(matches: Matches, weights: NDArray[np.integer] | NDArray[np.bool_]) -> NDArray[np.float64]:
+    """mAP50 and mAP50-95, [weightings, 2], as if each image came `weights` [weightings, images] times.
+
+    The mean is over the classes that then have objects, and is NaN if none has.
+    """
+    by_image = np.ascontiguousarray(weights.T, np.float64)
+    totals, present = np.zeros((IOU_THRESHOLDS, len(weights))), np.zeros(len(weights))
+    for label in np.unique(matches.objects.label):
+        objects = by_image[matches.objects.image[matches.objects.counted & (matches.objects.label == label)]].sum(0)
+        rows = matches.rows_of(label)
+        image = matches.detections.image[rows]
+        for total, hit, ignored in zip(totals, matches.hit[:, rows], matches.ignored[:, rows], strict=True):
+            total += _average_precision(image[~ignored], hit[~ignored], by_image, objects)
+        present += objects > 0
+    return np.stack([totals[0], totals.mean(0)], 1) / np.where(present, present, np.nan)[:, None]
+
+
+def resampled_map(matches: Matches, resamples: int, seed: int) -> NDArray[np.float64]:
+    """`weighted_map` of images drawn with replacement. The draws depend only on the seed and the number of images."""
+    random, count = np.random.default_rng(abs(seed)), matches.image_count
+    parts = []
+    for done in range(0, resamples, WEIGHTINGS_AT_ONCE):
+        draws = random.integers(count, size=(min(WEIGHTINGS_AT_ONCE, resamples - done), count))
+        parts.append(weighted_map(matches, np.stack([np.bincount(draw, minlength=count) for draw in draws])))
+    return np.concatenate(parts)
+
+
+def _percentiles(values: NDArray[np.float64]) -> list[list[float]]:
+    return np.nanpercentile(values, [2.5, 97.5], axis=0).T.tolist()
+
+
+def intervals(matches: Matches, resamples: int, seed: int) -> dict[str, list[float]]:
+    """The 95% interval of each metric, as low and high."""
+    return dict(zip(METRICS, _percentiles(resampled_map(matches, resamples, seed)), strict=True))
+
+
+def paired_gain(challenger: Matches, champion: Matches, resamples: int, seed: int) -> dict[str, Gain]:
+    """By how much `challenger` leads on each metric. Both are matches on the same images."""
+    if challenger.image_count != champion.image_count:
+        raise ValueError("a paired comparison needs both models' detections on the same images")
+    once = np.ones((1, champion.image_count), bool)
+    gains = (weighted_map(challenger, once) - weighted_map(champion, once))[0].tolist()
+    bounds = _percentiles(resampled_map(challenger, resamples, seed) - resampled_map(champion, resamples, seed))
+    return {name: Gain(gain, *bound) for name, gain, bound in zip(METRICS, gains, bounds, strict=True)}
