@@ -1,0 +1,90 @@
+# Outs persist and are replaced whole by their stage, so a failed stage leaves the earlier results in place.
+stages:
+  fingerprint:
+    desc: Stands for what cannot be listed here - installed code, the data's source, variants, MLflow's address.
+    cmd: lowlight fingerprint
+    always_changed: true
+    outs:
+      - .lowlight/fingerprints: {cache: false}
+
+  download:
+    cmd: lowlight download
+    deps:
+      - .lowlight/fingerprints/download.json
+      - .lowlight/fingerprints/source.json
+    params: [data.source, data.format, data.unlabelled, data.attributes, data.sha256]
+    outs:
+      - data/shards: {persist: true}
+
+  split:
+    cmd: lowlight split
+    deps:
+      - .lowlight/fingerprints/split.json
+      - data/shards
+    params: [seed, data.split, split]
+    outs:
+      - data/split.json: {persist: true}
+    metrics:
+      - data/split-report.json: {persist: true}
+
+  augment:
+    cmd: lowlight augment
+    deps:
+      - .lowlight/fingerprints/augment.json
+      - data/shards
+      - data/split.json
+    params: [augment]
+    outs:
+      - data/augment/train.json: {persist: true}
+      - data/augment/evaluate.json: {persist: true}
+    plots:
+      - data/augment/preview.png: {persist: true}
+
+  train:
+    foreach: ${models}
+    do:
+      cmd: lowlight train ${item}
+      deps:
+        - .lowlight/fingerprints/train.json
+        - .lowlight/fingerprints/mlflow.json
+        - .lowlight/fingerprints/model-${item}.json
+        - data/shards
+        - data/split.json
+        - data/augment/train.json
+      params:
+        - seed
+        - train.recipe
+        - train.epochs
+        - train.image_size
+        - train.batch_size
+        - train.learning_rate
+        - train.mosaic_off_epochs
+        - train.enhancer_steps
+        - train.validate_every
+        - train.patience
+        - train.keep
+        - train.deterministic
+      outs:
+        - outputs/${item}/model.safetensors: {persist: true}
+        - outputs/${item}/run.json: {persist: true}
+        - outputs/${item}/history.png: {persist: true}
+      plots:
+        - outputs/${item}/history.csv: {persist: true, x: epoch, y: val_map50, title: "${item}: validation mAP50"}
+
+  evaluate:
+    foreach: ${models}
+    do:
+      cmd: lowlight evaluate ${item}
+      deps:
+        - .lowlight/fingerprints/evaluate.json
+        - data/shards
+        - data/split.json
+        - data/augment/evaluate.json
+        - outputs/${item}/model.safetensors
+        - outputs/${item}/run.json
+      params: [seed, evaluate]
+      outs:
+        - outputs/${item}/model.onnx: {persist: true}
+        - outputs/${item}/evaluation: {persist: true}
+      metrics:
+        - outputs/${item}/metrics.json: {persist: true}

@@ -1,0 +1,55 @@
+# Every stage reads this file. Change a value and run `dvc repro`: only what it touches is run again.
+# `auto` is resolved from the dataset, recipe, model and hardware, then printed and logged.
+
+seed: 0 # of the split, the initial weights, the batches and the demo's scenes
+
+data:
+  source: demo # demo (generated), exdark, darkface, a folder, an archive, or an https:// or s3:// address
+  split: "8:1:1" # train:val:test in any ratio, or official for the source's own
+  format: auto # yolo, coco, voc, exdark or darkface, where the layout leaves doubt
+  unlabelled: auto # an image without a label file: background, skip, or auto (background, unless most are)
+  attributes: {} # slices of the evaluation taken from image names, such as {camera: '(cam[0-9]+)/'}
+  sha256: null # the checksum that an archive must have
+
+split:
+  group_by: auto # keeps frames of one video on one side: auto, folder, none, or a regular expression
+  similarity: 0.5 # from this score up, two images are the same picture; 0.4 to 1
+
+augment: # out = in^gamma, or out = contrast * in
+  train: # the fast recipe draws from these ranges
+    probability: 0.5 # the share of training pictures that are treated
+    gamma: [0.5, 2.0] # lowest and highest
+    contrast: [0.4, 1.0] # lowest and highest
+  evaluate: # the test split is scored under each of these
+    gamma: [0.5, 1.0, 1.5, 2.0] # above 1 is darker
+    contrast: [0.4, 0.6, 0.8, 1.0] # below 1 is darker
+
+models: [dark-yolo, goi-yolo] # from dark-yolo, goi-yolo, yolov8n, yolov8s and the variants below
+
+# Your own models: a built-in one with some parts changed. docs/models.md lists the parts. For example:
+#   variants:
+#     dark-sppf: {base: dark-yolo, pooling: sppf}
+#     goi-wide: {base: goi-yolo, beta: 0.3, groups: 8}
+variants:
+
+train:
+  recipe: fast # fast (ours), or paper (as the papers trained)
+  epochs: auto # 200; 400 for GOI-YOLO's paper recipe; few for the demo
+  image_size: auto # the long side, a multiple of 32: 640, or 128 for the demo
+  batch_size: auto # over all workers: the paper's own, or for fast 32 a GPU and 16 on a CPU
+  learning_rate: auto # the peak: 0.01
+  mosaic_off_epochs: auto # the last epochs see whole pictures: a tenth of the run, at most 10
+  enhancer_steps: auto # pictures that SCI is fitted on before it is frozen: 1000, or 100 for the demo
+  validate_every: auto # epochs between validations: 1 for paper; at most 40 validations a run for fast
+  patience: 100 # stop after this many epochs without a gain on validation
+  keep: best # which weights to ship: the best on validation, or the last
+  workers: auto # one for each GPU, leaving each at least 8 images; 1 on a CPU
+  compile: auto # true or false; auto compiles only GPU runs that are long enough to gain
+  deterministic: false # true makes a GPU run repeat bit for bit, or refuses; CPU runs always repeat
+
+evaluate:
+  resamples: 1000 # bootstrap draws behind each 95% interval
+  timed_images: 20 # images that latency is measured on
+
+registry:
+  name: auto # the registered model; auto names it after the dataset

@@ -12,6 +12,11 @@ def best_device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
 
 
+def usable_cores() -> int:
+    """What this process may use: PyTorch's own count, which honours OMP_NUM_THREADS and the affinity mask."""
+    return torch.get_num_threads()
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks. By default each step's activations go back to the kernel and are zeroed anew."""
     if platform.libc_ver()[0] == "glibc":

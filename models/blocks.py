@@ -12,7 +12,7 @@ class SimAM(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         exact = x.float()  # the sum of squares overflows in 16 bits
         distance = (exact - exact.mean((2, 3), keepdim=True)).square()
-        others = torch.sym_max(x.shape[2] * x.shape[3] - 1, 1)
+        others = x.shape[2] * x.shape[3] - 1 + 1e-9  # a single pixel has no others, and no distance
         variance = distance.sum((2, 3), keepdim=True) / others
         return x * torch.sigmoid(distance * (0.25 / (variance + 1e-4)) + 0.5).to(x.dtype)
 

@@ -10,6 +10,7 @@ from components.errors import UserError
 class ModelFiles:
     weights: Path  # train
     history: Path  # train: one CSV row an epoch
+    curves: Path  # train: the history as a picture
     run: Path  # train: the MLflow run, its identity and its resolved settings
     metrics: Path  # evaluate
     evaluation: Path  # evaluate: a folder of detections, curves and plots
@@ -62,6 +63,7 @@ class Workspace:
         return ModelFiles(
             weights=folder / "model.safetensors",
             history=folder / "history.csv",
+            curves=folder / "history.png",
             run=folder / "run.json",
             metrics=folder / "metrics.json",
             evaluation=folder / "evaluation",

@@ -1,0 +1,64 @@
+"""The connection to MLflow: the workspace's own SQLite store, or the server that MLFLOW_TRACKING_URI names."""
+
+import logging
+import os
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from components.errors import UserError
+from pipeline.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+
+def _embedded_uri(workspace: Workspace) -> str:
+    return f"sqlite:///{quote(str(workspace.root / 'mlflow.db'))}"
+
+
+def connect(workspace: Workspace) -> "MlflowClient":
+    """A client. MLflow's own functions, such as `log_model`, then use the same store."""
+    import mlflow
+    from filelock import FileLock
+    from mlflow.exceptions import MlflowException
+
+    for library in ("mlflow", "alembic"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or _embedded_uri(workspace)
+    mlflow.set_tracking_uri(uri)
+    try:
+        if uri != _embedded_uri(workspace):
+            return mlflow.MlflowClient(uri)
+        workspace.state.mkdir(exist_ok=True)
+        with FileLock(workspace.state / "mlflow.lock"):
+            if not (workspace.root / "mlflow.db").exists():
+                _create_store(workspace)
+        return mlflow.MlflowClient(uri)
+    except MlflowException as error:
+        raise UserError(f"MLflow's store cannot be opened: {error.message}") from error
+
+
+def _create_store(workspace: Workspace) -> None:
+    """Built aside and moved into place, because MLflow cannot open a store whose migrations were cut short."""
+    from mlflow import MlflowClient
+
+    from components.files import replacing
+
+    with replacing(workspace.root / "mlflow.db") as scratch:
+        MlflowClient(f"sqlite:///{quote(str(scratch))}").search_experiments()
+
+
+def experiment_id(client: "MlflowClient", workspace: Workspace, name: str) -> str:
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
+        embedded = client.tracking_uri == _embedded_uri(workspace)
+        return client.create_experiment(name, (workspace.root / "mlruns").as_uri() if embedded else None)
+    if experiment.lifecycle_stage == "deleted":
+        client.restore_experiment(experiment.experiment_id)  # MLflow keeps the name of a deleted one taken
+    return experiment.experiment_id
+
+
+def metric_name(text: str) -> str:
+    """`text` as one part of a metric's name. What MLflow refuses is spelt as its code, so that names stay distinct."""
+    return re.sub(r"[^\w\- ]", lambda refused: f"_{ord(refused[0]):x}_", text)

@@ -1,0 +1,59 @@
+"""A private Ray on this machine, which listens on loopback alone and contacts nothing."""
+
+import logging
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+# Ray reads most of these when it is imported.
+_SETTINGS = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this binds every port to 127.0.0.1
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_worker_niceness": "0",
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "600",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+_OBJECT_STORE_BYTES = 128 << 20  # nothing large passes through it
+
+
+@contextmanager
+def embedded_ray(cpus: int, gpus: int) -> Iterator[Path]:
+    """Yields a scratch folder that lives as long as Ray does."""
+    os.environ.update(_SETTINGS)
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    import ray
+
+    # A short path, because Ray's sockets live in it.
+    with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as scratch:
+        # Ray asks the clouds' metadata services where it runs, unless it finds this file in its home.
+        (Path(scratch) / "ray_bootstrap_config.yaml").write_text("{}")
+        home, os.environ["HOME"] = str(Path.home()), scratch
+        try:
+            try:
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    num_gpus=gpus,
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                    _temp_dir=scratch,
+                )
+            finally:
+                os.environ["HOME"] = home
+            yield Path(scratch)
+        finally:
+            ray.shutdown()

@@ -1,0 +1,83 @@
+"""Runs the training loop under Ray Train, which supplies the workers and their process group."""
+
+import errno
+import logging
+import os
+import uuid
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import ray.train
+import torch
+from ray.train.backend import Backend
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
+
+from components.errors import UserError
+from components.hardware import usable_cores
+from pipeline.training.worker import WorkOrder, work
+
+_RESTARTS = 3
+log = logging.getLogger(__name__)
+
+
+def _join(backend: str, rendezvous: str, rank: int, workers: int) -> None:
+    torch.distributed.init_process_group(backend, rendezvous, timedelta(minutes=30), workers, rank)
+
+
+class _FileRendezvous(Backend):
+    share_cuda_visible_devices = True
+
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        workers = len(worker_group)
+        meeting = backend_config.backend, backend_config.init_method
+        ray.get([worker_group.execute_single_async(rank, _join, *meeting, rank, workers) for rank in range(workers)])
+
+
+@dataclass
+class _OneMachine(TorchConfig):
+    """Workers meet through a file. PyTorch's usual rendezvous listens on every interface, with no token."""
+
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _FileRendezvous
+
+
+def _run_worker(config: dict[str, Any]) -> None:
+    os.environ["HOME"] = config["home"]  # Ray's is a scratch folder, without the user's credentials or caches
+    torch.set_num_threads(config["threads"])
+    work(config["order"], get_device(), lambda record: ray.train.report(asdict(record)))
+
+
+def _hopeless(error: ray.train.TrainingFailedError) -> BaseException | None:
+    """The cause, if another attempt would only meet it again."""
+    for failure in getattr(error, "worker_failures", {}).values():
+        cause = getattr(failure, "_base_exc", failure)
+        if isinstance(cause, UserError) or getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            return cause
+        if isinstance(cause, torch.OutOfMemoryError):
+            return UserError("The GPU ran out of memory. Lower train.batch_size or train.image_size.")
+    return None
+
+
+def fit(order: WorkOrder, workers: int, on_gpu: bool, scratch: Path) -> None:
+    """Restarts are made here and not by Ray, which would also retry a mistake in the user's settings."""
+    for restarts in range(_RESTARTS + 1):
+        attempt = uuid.uuid4().hex
+        trainer = TorchTrainer(
+            _run_worker,
+            train_loop_config={"order": order, "home": str(Path.home()), "threads": max(1, usable_cores() // workers)},
+            torch_config=_OneMachine("nccl" if on_gpu else "gloo", (scratch / f"{attempt}.rendezvous").as_uri()),
+            scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=on_gpu),
+            run_config=ray.train.RunConfig(name=attempt, storage_path=str(scratch)),
+        )
+        try:
+            trainer.fit()
+            return
+        except ray.train.TrainingFailedError as error:
+            if cause := _hopeless(error):
+                raise cause from None
+            if restarts == _RESTARTS:
+                raise
+            log.warning("A worker failed; continuing from the last checkpoint. %s", str(error).strip().splitlines()[-1])

@@ -1,0 +1,107 @@
+"""Keeps a run's MLflow record in step with its checkpoints."""
+
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from components.training.progress import EpochRecord
+from pipeline import tracking
+from pipeline.training.runs import Run
+from pipeline.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_KEY_TAG = "lowlight.run_key"
+# Every epoch has this one, so its points tell which epochs MLflow holds.
+_MARKER = "epoch/seconds"
+
+
+def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+def _git_tags(root: Path) -> dict[str, str]:
+    def git(*arguments: str) -> str:
+        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True, check=False)
+        return done.stdout.strip() if done.returncode == 0 else ""
+
+    if not (commit := git("rev-parse", "HEAD")):
+        return {}
+    changed = git("status", "--porcelain", "--untracked-files=no", "--", ".", ":!dvc.lock")
+    return {"mlflow.source.git.commit": commit, "mlflow.source.git.dirty": str(bool(changed)).lower()}
+
+
+class Recorder:
+    """Only epochs that a checkpoint holds are logged, each once, so a resumed run has one point an epoch."""
+
+    def __init__(self, workspace: Workspace, run: Run, dataset: str, settings: dict[str, Any]) -> None:
+        from mlflow.entities import Dataset, DatasetInput, InputTag, Param
+
+        self.client: MlflowClient = tracking.connect(workspace)
+        self.experiment, request = tracking.experiment_id(self.client, workspace, dataset), run.request
+        for key in run.passed_over:
+            for run_id in self._find(key, "AND attributes.status = 'RUNNING'"):
+                self.client.set_terminated(run_id, "KILLED")
+
+        name = (
+            f"{request.model} {run.recipe.name} {run.recipe.image_size}px {run.recipe.epochs}ep {request.identity[:6]}"
+        )
+        tags = {_KEY_TAG: run.key, "lowlight.identity": request.identity, "lowlight.data_hash": request.data_hash}
+        tags |= {"mlflow.source.name": "lowlight train", **_git_tags(workspace.root)}
+        found = self._find(run.key)
+        self.run_id = (
+            found[0] if found else self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
+        )
+
+        stored = self.client.get_run(self.run_id)
+        self.was_finished = stored.info.status == "FINISHED"
+        values = {"model": request.model, "dataset": dataset, **settings, **asdict(request.architecture)}
+        params = [Param(key, str(value)) for key, value in flattened(values).items() if key not in stored.data.params]
+        self.client.log_batch(self.run_id, params=params)
+        source = Dataset(dataset, request.data_hash[:32], "local", '{"uri": "data/shards"}')
+        self.client.log_inputs(self.run_id, [DatasetInput(source, [InputTag("mlflow.data.context", "training")])])
+        if not self.was_finished:
+            self.client.update_run(self.run_id, status="RUNNING")
+
+    def _find(self, key: str, condition: str = "") -> list[str]:
+        runs = self.client.search_runs([self.experiment], f"tags.`{_KEY_TAG}` = '{key}' {condition}")
+        return [run.info.run_id for run in runs]
+
+    def log_epochs(self, history: list[EpochRecord]) -> None:
+        from mlflow.entities import Metric
+
+        logged = {point.step for point in self.client.get_metric_history(self.run_id, _MARKER)}
+        for record in history:
+            if record.epoch not in logged:
+                now, values = int(time.time() * 1000), asdict(record)
+                metrics = [
+                    Metric(f"{'train' if name.startswith('loss') else 'epoch'}/{name}", value, now, record.epoch)
+                    for name, value in values.items()
+                    if name != "epoch" and value is not None
+                ]
+                self.client.log_batch(self.run_id, metrics)
+
+    def log_system(self, values: dict[str, float], step: int) -> None:
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        self.client.log_batch(self.run_id, [Metric(f"system/{key}", value, now, step) for key, value in values.items()])
+
+    def finish(self, files: tuple[Path, ...]) -> None:
+        if not self.was_finished:
+            for file in files:
+                self.client.log_artifact(self.run_id, str(file))
+            self.client.set_terminated(self.run_id)
+
+    def end_early(self, status: str) -> None:
+        # The error that ended the run is the one to show, even if it also keeps MLflow from being told.
+        with suppress(Exception):
+            if not self.was_finished:
+                self.client.set_terminated(self.run_id, status)

@@ -1,0 +1,135 @@
+"""A run's identity, and its folder: the same identity resumes, and another starts afresh."""
+
+import hashlib
+import json
+import logging
+import uuid
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from components.errors import UserError
+from components.training.checkpoints import Checkpoint, checkpoint_names, load_checkpoint, save_checkpoint
+from components.training.journal import PROGRESS_FILE
+from components.training.recipe import Recipe
+from components.training.store import RunStore
+from models.architecture import Architecture
+from pipeline.code_hash import code_hash
+from pipeline.schema import suggestion
+
+FORMAT_VERSION = 1
+_RECORD = "run.json"
+_PASSED_OVER = "passed-over"
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What decides the weights. Workers, addresses and logging do not."""
+
+    model: str
+    architecture: Architecture
+    recipe: Recipe
+    classes: tuple[str, ...]
+    data_hash: str
+    batch_follows_hardware: bool
+
+    @property
+    def identity(self) -> str:
+        recipe = asdict(self.recipe) | ({"batch_size": "auto"} if self.batch_follows_hardware else {})
+        parts = [asdict(self.architecture), recipe, self.data_hash, code_hash("components.training.loop")]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}-{self.identity}"
+
+
+@dataclass(frozen=True)
+class Run:
+    request: Request
+    recipe: Recipe  # the request's, but for the batch size that the run began with
+    store: RunStore
+    key: str  # finds the MLflow run; a fresh start gets a new one
+    passed_over: tuple[str, ...]  # keys of unfinished runs that this one replaces
+
+
+def _folder(storage: str, name: str) -> RunStore:
+    return RunStore(f"{storage}/{name}")
+
+
+def _is_unfinished(store: RunStore) -> bool:
+    return not (store.read_json(PROGRESS_FILE) or {}).get("finished")
+
+
+def _pass_over(storage: str, request: Request, resume: str | None) -> list[str]:
+    keys = []
+    for name in RunStore(storage).names():
+        store = _folder(storage, name)
+        if name == request.name or name.rpartition("-")[0] != request.model or _PASSED_OVER in store.names():
+            continue
+        if (record := store.read_json(_RECORD)) and _is_unfinished(store):
+            if name != resume and checkpoint_names(store):
+                log.warning(
+                    "Passing over the unfinished run %s, whose data, code or parameters differ. "
+                    "`lowlight train %s --resume %s` continues it.",
+                    *(name, request.model, name),
+                )
+            store.write(_PASSED_OVER, b"")
+            keys.append(record["key"])
+    return keys
+
+
+def _adoptable(storage: str, name: str, request: Request) -> tuple[Checkpoint, int]:
+    """Another run's newest checkpoint, fitted to the request's length, and its batch size."""
+    names = RunStore(storage).names()
+    if name not in names:
+        raise UserError(f"There is no run {name} in {storage}. {suggestion(name, names) if names else ''}")
+    source = _folder(storage, name)
+    record, checkpoint = source.read_json(_RECORD), load_checkpoint(source)
+    if not record or not checkpoint:
+        raise UserError(f"The run {name} has no checkpoint to resume from.")
+    wanted = _record(request, request.recipe.batch_size)
+    for part in ("architecture", "classes", "recipe"):
+        if record[part] != wanted[part]:
+            raise UserError(f"The run {name} cannot continue with another {part}: {record[part]} -> {wanted[part]}")
+    done = len(checkpoint.progress.history)
+    if done > request.recipe.epochs:
+        raise UserError(f"The run {name} has trained {done} epochs, more than train.epochs ({request.recipe.epochs}).")
+    if record["data_hash"] != request.data_hash:
+        # The model would have seen images that nothing records, and that may now be in the test split.
+        raise UserError(f"The run {name} was trained on other images or labels, so it cannot continue on these.")
+    checkpoint.progress.finished = done == request.recipe.epochs and checkpoint.progress.best_epoch > 0
+    return checkpoint, record["batch_size"]
+
+
+def _record(request: Request, batch_size: int) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "key": uuid.uuid4().hex,
+        "architecture": asdict(request.architecture),
+        "classes": list(request.classes),
+        "data_hash": request.data_hash,
+        "recipe": request.recipe.name,
+        "batch_size": batch_size,
+    }
+
+
+def open_run(storage: str, request: Request, *, fresh: bool = False, resume: str | None = None) -> Run:
+    """`resume` names a run of another identity, whose checkpoint this one takes as its own."""
+    store, batch_size, adopted = _folder(storage, request.name), request.recipe.batch_size, None
+    if resume and resume != request.name:
+        adopted, batch_size = _adoptable(storage, resume, request)
+    passed_over = _pass_over(storage, request, resume)
+    record = store.read_json(_RECORD)
+    if record and (fresh or adopted):
+        passed_over += [record["key"]] if _is_unfinished(store) else []
+        record = None
+    if record is None:
+        for name in store.names() if fresh or adopted else []:
+            store.remove(name)
+        if adopted:
+            save_checkpoint(store, adopted)
+        record = _record(request, batch_size)
+        store.write_json(_RECORD, record)
+    store.remove(_PASSED_OVER)
+    return Run(request, replace(request.recipe, batch_size=record["batch_size"]), store, record["key"], (*passed_over,))
