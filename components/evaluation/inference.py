@@ -1,7 +1,7 @@
 """Runs a detector over a dataset, with the geometry that serving uses."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import cv2
@@ -52,6 +52,7 @@ def detect_images(
     device: torch.device,
     positions: Iterable[int] | None = None,
     condition: Condition = UNCHANGED,
+    advance: Callable[[int], object] = lambda images_done: None,
 ) -> Detections:
     """The detections of a fused detector in eval mode, which is moved to `device`, for all images or `positions`."""
     detector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -79,4 +80,5 @@ def detect_images(
         found = Detections(np.array(members)[image], source_xyxy, score, label)
         # A box that lay wholly in the padding has no area left.
         parts.append(found[(source_xyxy[:, 2:] > source_xyxy[:, :2]).all(1)])
+        advance(len(members))
     return Detections.concatenate(parts)
