@@ -24,6 +24,10 @@ _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
+class ImageTooLarge(ValueError):
+    """The picture may be sound, but it has more than MAX_PIXELS."""
+
+
 def _jpeg_size(encoded: bytes) -> tuple[int, ...]:
     at = 2
     while segment := _JPEG_SEGMENT.search(encoded, at):
@@ -76,7 +80,7 @@ def _stated_size(encoded: bytes) -> tuple[int, ...]:
 
 def _check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise ValueError(f"{width}×{height} is past the limit of {MAX_PIXELS // 10**6} million pixels")
+        raise ImageTooLarge(f"{width}×{height} is past the limit of {MAX_PIXELS // 10**6} million pixels")
 
 
 def _eight_bits(image: NDArray[Any], white: int | None) -> NDArray[Any]:

@@ -108,7 +108,7 @@ def test_the_pixel_limit_is_checked_before_decoding(kind, options, monkeypatch):
     decode_image(encoded)
     monkeypatch.setattr(runtime, "MAX_PIXELS", 100 * 40 - 1)
     monkeypatch.delattr(cv2, "imdecode")
-    with pytest.raises(ValueError, match="100×40 is past the limit"):
+    with pytest.raises(runtime.ImageTooLarge, match="100×40 is past the limit"):
         decode_image(encoded)
 
 
