@@ -53,7 +53,8 @@ class Layout:
         return flat
 
     def mask(self, chosen: Callable[[str, torch.Size], bool], device: torch.device) -> Tensor:
-        flat = torch.zeros(self.size, dtype=torch.bool)
+        """1 at the chosen parameters, and 0 elsewhere."""
+        flat = torch.zeros(self.size)
         for name, view in self.views(flat).items():
             view.fill_(chosen(name, view.shape))
         return flat.to(device)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from components.training.batches import send
+from components.training.cpu_convolution import use_cpu_gradients
 from components.training.layout import Layout
 from components.training.optimizers import Muon, NesterovSGD, Optimizer
 from components.training.recipe import Recipe
@@ -37,13 +38,15 @@ class Learner:
         self.sound_statistics = torch.cat(self.statistics)  # as they were after the last finite step
 
         self.optimizer: Optimizer = (Muon if recipe.name == "fast" else NesterovSGD)(layout, device)
-        self.moments = [torch.zeros_like(self.weights) for _ in self.optimizer.moments]
         self.batch_gradient, self.gradient = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.batch_gradients = list(layout.views(self.batch_gradient).values())
         self.batch_sums = torch.zeros(len(LOSS_NAMES) + 1, device=device)  # the losses, then their divisor
         self.loss_sums = torch.zeros(len(LOSS_NAMES) + 1, device=device)  # the losses, then how many batches
         self.updates, self.skipped_in_a_row = torch.zeros((), device=device), torch.zeros((), device=device)
         self.loss_scale = torch.full((), 256.0 if precision == torch.float16 else 1.0, device=device)
+
+        if device.type == "cpu" and not compiled:
+            use_cpu_gradients(detector)
 
         def prepared(function: Callable) -> Callable:
             return torch.compile(function, fullgraph=True, dynamic=False) if compiled else function
@@ -85,10 +88,9 @@ class Learner:
     def _update(self, rates: Tensor) -> None:
         norm = self.gradient.norm()
         finite = norm.isfinite()
-        clipped = self.gradient * (_LARGEST_GRADIENT_NORM / (norm + 1e-6)).clamp(max=1)
-        weights, moments = self.optimizer(self.weights, clipped, self.moments, rates, self.updates + 1)
-        for old, new in zip([self.weights, *self.moments], [weights, *moments], strict=True):
-            old.copy_(torch.where(finite, new, old))
+        applies = finite.float()
+        self.gradient.nan_to_num_().mul_(torch.where(finite, (_LARGEST_GRADIENT_NORM / (norm + 1e-6)).clamp(max=1), 0))
+        self.optimizer.step(self.weights, self.gradient, rates, self.updates + 1, applies)
         self.gradient.zero_()
 
         sizes = [len(buffer) for buffer in self.statistics]
@@ -97,12 +99,12 @@ class Learner:
         self.sound_statistics.copy_(statistics)
         torch._foreach_copy_(self.statistics, statistics.split(sizes))
 
-        share = torch.where(finite, 1 - rates[-1], 0)
+        share = (1 - rates[-1]) * applies
         self.averaged_weights.lerp_(self.weights, share)
         averaged_statistics = torch.cat(self.averaged_statistics).lerp(statistics, share)
         torch._foreach_copy_(self.averaged_statistics, averaged_statistics.split(sizes))
 
-        self.updates.add_(finite)
+        self.updates.add_(applies)
         self.skipped_in_a_row.copy_(torch.where(finite, 0, self.skipped_in_a_row + 1))
         if self.precision == torch.float16:
             self.loss_scale.mul_(torch.where(finite, 2 ** (1 / 2000), 0.5))
@@ -120,9 +122,7 @@ class Learner:
     def state(self) -> dict[str, Tensor]:
         """The live tensors, by names that do not depend on the flat layout."""
         parts = {"model": self.detector.state_dict(), "average": self.averaged.state_dict()}
-        parts |= {
-            name: self.layout.views(flat) for name, flat in zip(self.optimizer.moments, self.moments, strict=True)
-        }
+        parts |= {name: self.layout.views(flat) for name, flat in self.optimizer.moments.items()}
         parts["step"] = {"updates": self.updates, "skipped": self.skipped_in_a_row, "loss_scale": self.loss_scale}
         return {f"{part}/{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()}
 

@@ -1,4 +1,4 @@
-"""The two recipes' optimisers, as pure functions of flat vectors: the caller may discard a result without a branch."""
+"""The two recipes' optimisers, over flat vectors. A step is skipped by arithmetic, since a branch would wait."""
 
 from typing import Protocol
 
@@ -11,28 +11,30 @@ _SECOND_MOMENT_DECAY = 0.99
 
 
 class Optimizer(Protocol):
-    moments: tuple[str, ...]
+    moments: dict[str, Tensor]
 
-    def __call__(
-        self, weights: Tensor, gradient: Tensor, moments: list[Tensor], rates: Tensor, update: Tensor
-    ) -> tuple[Tensor, list[Tensor]]:
-        """New weights and moments. `rates` holds the fields of `Rates`, and `update` counts from 1."""
+    def step(self, weights: Tensor, gradient: Tensor, rates: Tensor, update: Tensor, applies: Tensor) -> None:
+        """In place, with `gradient` as scratch. `rates` holds the fields of `Rates`, and `update` counts from 1.
+
+        `applies` is 1, or 0 with a zero gradient for a step that must change nothing.
+        """
+
+
+def _decaying(layout: Layout, device: torch.device) -> Tensor:
+    return layout.mask(lambda _, shape: len(shape) > 1, device)
 
 
 class NesterovSGD:
-    moments: tuple[str, ...] = ("momentum",)
-
     def __init__(self, layout: Layout, device: torch.device) -> None:
+        self.moments = {"momentum": torch.zeros(layout.size, device=device)}
         self.is_bias = layout.mask(lambda name, _: name.endswith("bias"), device)
-        self.decays = layout.mask(lambda _, shape: len(shape) > 1, device)
+        self.decays = _decaying(layout, device)
 
-    def __call__(
-        self, weights: Tensor, gradient: Tensor, moments: list[Tensor], rates: Tensor, update: Tensor
-    ) -> tuple[Tensor, list[Tensor]]:
-        rate, bias_rate, momentum, weight_decay, _ = rates
-        gradient = gradient + weight_decay * weights * self.decays
-        velocity = momentum * moments[0] + gradient
-        return weights - torch.where(self.is_bias, bias_rate, rate) * (gradient + momentum * velocity), [velocity]
+    def step(self, weights: Tensor, gradient: Tensor, rates: Tensor, update: Tensor, applies: Tensor) -> None:
+        rate, bias_rate, momentum, weight_decay, _ = rates * applies
+        gradient.addcmul_(weights, self.decays * weight_decay)
+        velocity = self.moments["momentum"].mul_(momentum + (1 - applies)).add_(gradient)
+        weights.addcmul_(gradient.addcmul_(velocity, momentum), -rate + self.is_bias * (rate - bias_rate))
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
@@ -53,24 +55,24 @@ def orthogonalised(matrices: Tensor) -> Tensor:
 class Muon:
     """Orthogonalised momentum for the hidden kernels, and AdamW for the few other parameters."""
 
-    moments: tuple[str, ...] = ("momentum", "second_moment")
-
     def __init__(self, layout: Layout, device: torch.device) -> None:
+        self.moments = {name: torch.zeros(layout.size, device=device) for name in ("momentum", "second_moment")}
         self.stacks = layout.stacks
         self.stack_sizes = [count * rows * columns for count, rows, columns in layout.stacks]
-        self.decays = layout.mask(lambda _, shape: len(shape) > 1, device)
+        self.hidden = sum(self.stack_sizes)
+        self.other_decays = _decaying(layout, device)[self.hidden :].clone()
 
-    def __call__(
-        self, weights: Tensor, gradient: Tensor, moments: list[Tensor], rates: Tensor, update: Tensor
-    ) -> tuple[Tensor, list[Tensor]]:
-        rate, _, momentum, weight_decay, _ = rates
-        hidden = sum(self.stack_sizes)
-        first = gradient.lerp(moments[0], momentum)
-        second = gradient.square().lerp(moments[1], _SECOND_MOMENT_DECAY)
-        ahead = gradient[:hidden].lerp(first[:hidden], momentum).split(self.stack_sizes)
-        directions = [
-            orthogonalised(part.view(shape)).flatten() for part, shape in zip(ahead, self.stacks, strict=True)
-        ]
-        spread = (second[hidden:] / (1 - _SECOND_MOMENT_DECAY**update)).sqrt() + 1e-8
-        directions.append(0.5 * first[hidden:] / (1 - momentum**update) / spread)
-        return weights - rate * (torch.cat(directions) + weight_decay * weights * self.decays), [first, second]
+    def step(self, weights: Tensor, gradient: Tensor, rates: Tensor, update: Tensor, applies: Tensor) -> None:
+        rate, momentum, weight_decay, hidden = rates[0] * applies, rates[2], rates[3], self.hidden
+        first = self.moments["momentum"].lerp_(gradient, (1 - momentum) * applies)
+
+        ahead = gradient[:hidden].lerp_(first[:hidden], momentum).split(self.stack_sizes)
+        kernels = weights[:hidden].split(self.stack_sizes)
+        for stack, direction, shape in zip(kernels, ahead, self.stacks, strict=True):
+            stack.view(shape).mul_(1 - rate * weight_decay).addcmul_(orthogonalised(direction.view(shape)), -rate)
+
+        second = self.moments["second_moment"][hidden:]
+        second.lerp_(gradient[hidden:].square(), (1 - _SECOND_MOMENT_DECAY) * applies)
+        spread = (second / (1 - _SECOND_MOMENT_DECAY**update)).sqrt() + 1e-8
+        direction = 0.5 * first[hidden:] / (1 - momentum**update) / spread
+        weights[hidden:].sub_(rate * (direction + weight_decay * self.other_decays * weights[hidden:]))

@@ -51,7 +51,7 @@ def _sample(pixels: Tensor, scene: Scene, size: int) -> tuple[Tensor, Tensor]:
     top, next_top = (along_x(along_y(starts) + row * along_y(widths)) for row in (top, next_top))
 
     def read(positions: Tensor) -> Tensor:
-        return pixels.index_select(0, positions.flatten()).T.contiguous().view(3, *positions.shape).float()
+        return pixels.T.gather(1, positions.flatten().expand(3, -1)).view(3, *positions.shape).float()
 
     upper, lower = (read(row + left).lerp(read(row + next_left), across) for row in (top, next_top))
     return upper.lerp(lower, along_x(down)), in_width & along_x(in_height)
