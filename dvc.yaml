@@ -15,6 +15,13 @@ stages:
     params: [data.source, data.format, data.unlabelled, data.attributes, data.sha256]
     outs:
       - data/shards: {persist: true}
+      - data/report/report.json: {persist: true}
+      - data/report/problems.txt: {persist: true}
+    metrics:
+      - data/report/metrics.json: {persist: true}
+    plots:
+      - data/report/overview.png: {persist: true}
+      - data/report/samples.png: {persist: true}
 
   split:
     cmd: lowlight split

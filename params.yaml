@@ -1,13 +1,13 @@
 # Every stage reads this file. Change a value and run `dvc repro`: only what it touches is run again.
 # `auto` is resolved from the dataset, recipe, model and hardware, then printed and logged.
 
-seed: 0 # of the split, the initial weights, the batches and the demo's scenes
+seed: 0 # of the split, the initial weights and the batches
 
 data:
   source: demo # demo (generated), exdark, darkface, a folder, an archive, or an https:// or s3:// address
   split: "8:1:1" # train:val:test in any ratio, or official for the source's own
   format: auto # yolo, coco, voc, exdark or darkface, where the layout leaves doubt
-  unlabelled: auto # an image without a label file: background, skip, or auto (background, unless most are)
+  unlabelled: auto # an image without a label file: background, skip, or auto (see docs/data.md)
   attributes: {} # slices of the evaluation taken from image names, such as {camera: '(cam[0-9]+)/'}
   sha256: null # the checksum that an archive must have
 
