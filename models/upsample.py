@@ -21,6 +21,8 @@ class DySample(nn.Module):
         centre_x = torch.arange(2 * columns, device=x.device) / 2 + 0.25
         centre_y = torch.arange(2 * rows, device=x.device)[:, None] / 2 + 0.25
         grid = torch.stack([(centre_x + shift_x) / columns, (centre_y + shift_y) / rows], -1) * 2 - 1
+        if self.training:
+            grid = grid.nan_to_num()  # on a CPU, NaN here crashes the backward pass, where the step should be skipped
         grouped = x.reshape(batch * self.groups, -1, rows, columns).float()
         sampled = F.grid_sample(grouped, grid.flatten(0, 1), padding_mode="border", align_corners=False)
         # Layers that concatenate this with channels-last maps would otherwise fall back to the slow layout.
