@@ -66,20 +66,29 @@ def resampled_map(matches: Matches, resamples: int, seed: int) -> NDArray[np.flo
     return np.concatenate(parts)
 
 
-def _percentiles(values: NDArray[np.float64]) -> list[list[float]]:
-    return np.nanpercentile(values, [2.5, 97.5], axis=0).T.tolist()
+def _bounds(resampled: NDArray[np.float64], measured: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Low and high, [metrics, 2], moved so that the median resample lies on the measured value.
+
+    Repeated images make a curve more jagged and AP takes its upper envelope, so resamples run a little high.
+    """
+    low, median, high = np.nanpercentile(resampled, [2.5, 50, 97.5], axis=0)
+    return measured[:, None] + np.stack([low - median, high - median], 1)
+
+
+def _measured(matches: Matches) -> NDArray[np.float64]:
+    return weighted_map(matches, np.ones((1, matches.image_count), bool))[0]
 
 
 def intervals(matches: Matches, resamples: int, seed: int) -> dict[str, list[float]]:
     """The 95% interval of each metric, as low and high."""
-    return dict(zip(METRICS, _percentiles(resampled_map(matches, resamples, seed)), strict=True))
+    bounds = _bounds(resampled_map(matches, resamples, seed), _measured(matches))
+    return dict(zip(METRICS, bounds.clip(0, 1).tolist(), strict=True))
 
 
 def paired_gain(challenger: Matches, champion: Matches, resamples: int, seed: int) -> dict[str, Gain]:
     """By how much `challenger` leads on each metric. Both are matches on the same images."""
     if challenger.image_count != champion.image_count:
         raise ValueError("a paired comparison needs both models' detections on the same images")
-    once = np.ones((1, champion.image_count), bool)
-    gains = (weighted_map(challenger, once) - weighted_map(champion, once))[0].tolist()
-    bounds = _percentiles(resampled_map(challenger, resamples, seed) - resampled_map(champion, resamples, seed))
-    return {name: Gain(gain, *bound) for name, gain, bound in zip(METRICS, gains, bounds, strict=True)}
+    gains = _measured(challenger) - _measured(champion)
+    bounds = _bounds(resampled_map(challenger, resamples, seed) - resampled_map(champion, resamples, seed), gains)
+    return {name: Gain(*row) for name, row in zip(METRICS, np.column_stack([gains, bounds]).tolist(), strict=True)}

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from components.errors import UserError
+from components.serving.gathered_sampling import GatheredSampling
 from components.serving.model_files import DEFAULT_CONFIDENCE, weights_digest
 from components.serving.runtime import FORMAT_VERSION, METADATA_KEY
 from models.detector import Detector
@@ -30,7 +31,8 @@ class _Detecting(nn.Module):
         self.detector = detector
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        return self.detector.detect(images)
+        with GatheredSampling():
+            return self.detector.detect(images)
 
 
 def read_weights(path: Path) -> TrainedModel:
