@@ -95,3 +95,31 @@ stages:
         - outputs/${item}/evaluation: {persist: true}
       metrics:
         - outputs/${item}/metrics.json: {persist: true}
+
+  stamp:
+    foreach: ${models}
+    do:
+      desc: A stage cannot list deps for each of `models`, so later stages depend on the folder of these hashes.
+      cmd: lowlight stamp ${item}
+      deps:
+        - outputs/${item}/model.safetensors
+        - outputs/${item}/run.json
+        - outputs/${item}/history.csv
+        - outputs/${item}/model.onnx
+        - outputs/${item}/metrics.json
+        - outputs/${item}/evaluation
+      outs:
+        - .lowlight/evaluated/${item}.json: {cache: false}
+
+  register:
+    cmd: lowlight register
+    deps:
+      - .lowlight/fingerprints/register.json
+      - .lowlight/fingerprints/mlflow.json
+      - .lowlight/evaluated
+      - data/shards
+      - data/split.json
+    params: [models, registry.name, registry.metric]
+    outs:
+      # Not cached, so that a fresh clone registers into its own store.
+      - .lowlight/registered.json: {cache: false, persist: true}

@@ -13,7 +13,7 @@ data:
 
 split:
   group_by: auto # keeps frames of one video on one side: auto, folder, none, or a regular expression
-  similarity: 0.5 # from this score up, two images are the same picture; 0.4 to 1
+  similarity: 0.47 # from this score up, two images are the same picture; raise it for a fixed camera; 1 means identical files
 
 augment: # out = in^gamma, or out = contrast * in
   train: # the fast recipe draws from these ranges
@@ -53,3 +53,14 @@ evaluate:
 
 registry:
   name: auto # the registered model; auto names it after the dataset
+  metric: map50_95 # or map50: chooses the challenger, and is what the gate measures
+  gate: # what `lowlight promote` asks of a challenger; 0.05 is 5 points
+    min_gain: 0.0 # the whole 95% interval of its gain must lie above this
+    min_images: 10 # validation images with objects that neither model was trained on
+    max_fall: 0.05 # in any class or lighting condition, where the bootstrap supports a fall
+    min_objects: 10 # a class or condition with fewer cannot stop a promotion
+    attributes: [lighting] # each value of these image attributes is a condition
+    gamma: [2.0] # so are the images under each of these treatments
+    contrast: [0.4] # and under these
+    max_slowdown: 3.0 # its latency over the champion's; null for no limit
+    max_latency_ms: null # its latency on the machine that promotes; null for no limit
