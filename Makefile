@@ -1,0 +1,39 @@
+PYTHON ?= python3
+# Relative, so that a checkout under a path with spaces works.
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: run test test-cluster lint bench ui lock
+
+run: .venv/installed
+	$(BIN)/dvc repro
+
+test: .venv/installed
+	$(BIN)/pytest -m "not cluster" $(PYTEST_ARGS)
+
+test-cluster: .venv/installed
+	$(BIN)/pytest -m cluster $(PYTEST_ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+ui: .venv/installed
+	MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
+		$(BIN)/mlflow server --backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --workers 1
+
+# pip installs PyTorch, so that its configuration chooses the build; PyTorch pins its own CUDA libraries.
+.venv/installed: requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv torch
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --no-deps -r requirements.lock -e .
+	touch $@
+
+# Keeps the present pins where it can. LOCK_ARGS=--upgrade moves them.
+lock:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		$(LOCK_ARGS) pyproject.toml -o requirements.lock
+	grep -v -E '^(nvidia-|cuda-|triton)' requirements.lock > requirements.lock.new
+	mv requirements.lock.new requirements.lock
