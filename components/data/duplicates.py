@@ -39,7 +39,7 @@ def _blur(sigma: float) -> NDArray[np.float32]:
 
 # Band-pass filters for one axis. Applied to both, they erase level and upright lines: borders, bars and horizons.
 _FINE = _blur(0.7) - _blur(0.7) @ _blur(2)
-_COARSE = _blur(1) - _blur(1) @ _blur(4)  # survives a shift, so it finds the candidates
+_COARSE = _blur(1.5) - _blur(1.5) @ _blur(6)  # survives a shift, so it finds the candidates
 _LOCAL = _blur(2)
 
 

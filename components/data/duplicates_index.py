@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 BITS = 512
 ORDERS = 256  # each sorts the codes by four of their bytes, so that similar codes meet in at least one
 REACH = 6  # how many following codes each is compared with
-MAX_DISTANCE = 195  # differing bits; a cosine of about 0.37
+MAX_DISTANCE = 165  # differing bits; a cosine of about 0.53
 
 Positions = NDArray[np.intp]
 

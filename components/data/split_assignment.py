@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from components.data.split_groups import Group
@@ -39,23 +39,27 @@ def _mend(sides: Integers, sizes: Integers, labelled: Integers, targets: NDArray
     held = np.zeros((side_count, kind_count), np.intp)
     np.add.at(held, (sides, kind_of), 1)
 
-    # Unknowns: groups gained [side, kind], groups lost [side, kind], and each side's images beyond the tolerance.
-    def constraint(on_change: NDArray, on_excess: int, low: float | NDArray, high: float | NDArray) -> LinearConstraint:
-        now, excess = on_change @ held.ravel(), on_excess * np.eye(len(on_change), side_count)
-        return LinearConstraint(np.hstack([on_change, -on_change, excess]), low - now, high - now)
+    # Unknowns: groups gained [side, kind]; groups lost [side, kind]; each side's images beyond the tolerance; and the
+    # worst shortfall over its side's share, which keeps one side from starving beside a huge group.
+    def constraint(on_change: NDArray, on_misses: NDArray | None, low: ArrayLike, high: ArrayLike) -> LinearConstraint:
+        now = on_change @ held.ravel()
+        on_misses = np.zeros((len(now), side_count + 1)) if on_misses is None else on_misses
+        return LinearConstraint(np.hstack([on_change, -on_change, on_misses]), low - now, high - now)
 
     images, boxed = (np.kron(np.eye(side_count), column) for column in kinds.T)
     total, available = sizes.sum(), held.sum(axis=0)
-    slack = TOLERANCE * total
+    slack, excess = TOLERANCE * total, np.eye(side_count, side_count + 1)
+    shortfall = np.column_stack([np.zeros((side_count, side_count)), targets / total])
     solution = milp(
-        np.concatenate([images.sum(axis=0), np.zeros(held.size), np.full(side_count, 100 * total)]),
-        integrality=np.repeat([1, 0], [2 * held.size, side_count]),
-        bounds=Bounds(0, np.concatenate([(available - held).ravel(), held.ravel(), np.full(side_count, total)])),
+        np.concatenate([images.sum(axis=0), np.zeros(held.size), np.full(side_count + 1, 100 * total)]),
+        integrality=np.repeat([1, 0], [2 * held.size, side_count + 1]),
+        bounds=Bounds(0, np.concatenate([(available - held).ravel(), held.ravel(), np.full(side_count + 1, total)])),
         constraints=[
-            constraint(np.tile(np.eye(kind_count), side_count), 0, available, available),
-            constraint(boxed, 0, 1, np.inf),
-            constraint(images, 1, targets - slack, np.inf),
-            constraint(images, -1, -np.inf, targets + slack),
+            constraint(np.tile(np.eye(kind_count), side_count), None, available, available),
+            constraint(boxed, None, 1, np.inf),
+            constraint(images, excess, targets - slack, np.inf),
+            constraint(images, -excess, -np.inf, targets + slack),
+            constraint(images, shortfall, targets - slack, np.inf),
         ],
         options={"node_limit": 1000},  # unlike a time limit, this gives the same answer on every machine
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from components.errors import UserError
 
-SAME_PICTURE = 0.45  # the most alike of unrelated ExDark pictures reach 0.41
+SAME_PICTURE = 0.47  # the most alike of unrelated ExDark pictures reach 0.41
 GROUP_WORDS = ("auto", "folder", "none")
 
 _SHARE = r"\s*(\d{1,9}(?:\.\d*)?|\.\d+)\s*%?\s*"
