@@ -87,5 +87,6 @@ def draw_object(name: str, width: int, height: int, rng: np.random.Generator) ->
     OBJECTS[name][0](sketch, rng)
     x, y, drawn_width, drawn_height = cv2.boundingRect(np.ascontiguousarray(sketch.rgba[..., 3]))
     tight = sketch.rgba[y : y + drawn_height, x : x + drawn_width]
-    sprite = cv2.resize(tight, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    sprite = cv2.resize(tight, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
+    sprite /= 255
     return sprite[:, ::-1] if rng.random() < 0.5 else sprite

@@ -59,7 +59,8 @@ def _as_published(groups: list[Group], seed: int) -> tuple[dict[str, str], list[
         cause = f"has only {found} images" if found else "has no split of its own"
         raise UserError(f'data.split is "official", but the source {cause}. Use a ratio, such as "8:1:1".')
 
-    subset_of, notes, unlisted = {}, [], []
+    subset_of: dict[str, str] = {}
+    notes, unlisted = [], []
     for group in groups:
         own = {sample.subset for sample in group.samples}
         home = next((subset for subset in SUBSETS if subset in own), "train")
