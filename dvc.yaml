@@ -92,9 +92,24 @@ stages:
       params: [seed, evaluate]
       outs:
         - outputs/${item}/model.onnx: {persist: true}
-        - outputs/${item}/evaluation: {persist: true}
+        - outputs/${item}/evaluation/results.json: {persist: true}
+        - outputs/${item}/evaluation/val_detections.npz: {persist: true}
+        - outputs/${item}/evaluation/test_detections.npz: {persist: true}
+        - outputs/${item}/evaluation/slices.csv: {persist: true}
       metrics:
         - outputs/${item}/metrics.json: {persist: true}
+      plots:
+        - outputs/${item}/evaluation/precision_recall.csv: {persist: true, x: recall, y: precision}
+        - outputs/${item}/evaluation/confidence.csv: {persist: true, x: confidence, y: f1}
+        - outputs/${item}/evaluation/gamma.csv: {persist: true, x: gamma, y: map50}
+        - outputs/${item}/evaluation/contrast.csv: {persist: true, x: contrast, y: map50}
+        - outputs/${item}/evaluation/classes.csv: {persist: true, template: bar_horizontal, x: map50, y: name}
+        - outputs/${item}/evaluation/precision_recall.png: {persist: true}
+        - outputs/${item}/evaluation/confidence.png: {persist: true}
+        - outputs/${item}/evaluation/confusion.png: {persist: true}
+        - outputs/${item}/evaluation/slices.png: {persist: true}
+        - outputs/${item}/evaluation/conditions.png: {persist: true}
+        - outputs/${item}/evaluation/examples.png: {persist: true}
 
   stamp:
     foreach: ${models}

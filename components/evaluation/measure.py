@@ -83,7 +83,7 @@ def measure(
     detector, device = fused(model.detector), best_device()
     decoded = {name: decode_dataset(dataset, model.image_size, cache_folder) for name, dataset in subsets.items()}
     sweeps = {
-        kind: {value: Condition(**{kind: value}) for value in sorted(values)}
+        kind: {value: Condition(**{kind: value}) for value in sorted(values or [1.0])}
         for kind, values in asdict(conditions).items()
     }
     changed = {condition for sweep in sweeps.values() for condition in sweep.values()} - {UNCHANGED}

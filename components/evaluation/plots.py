@@ -7,16 +7,15 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
 
 from components.evaluation.operating_point import RATES
 from components.evaluation.slices import largest
 from components.evaluation.tables import slice_groups
+from components.serving.fonts import font_for
 
 Results = dict[str, Any]
 
 _MOST_SLICES, _MOST_GROUPS = 20, 8
-_FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "Microsoft YaHei", "Arial Unicode MS")
 _STYLE = {
     "text.parse_math": False,  # a class may be called $x$
     "figure.constrained_layout.use": True,
@@ -121,8 +120,12 @@ def _conditions(results: Results) -> Figure:
 
 
 def write_plots(folder: Path, results: Results) -> None:
-    installed = {font.name for font in fontManager.ttflist}
-    fonts = ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
+    names = [results["model"], *results["classes"]]
+    names += [name for by, group in slice_groups(results["test"]) for name in (by, *(part["name"] for part in group))]
+    needed = {
+        font.name for character in set("".join(names)) if character.isprintable() and (font := font_for(character))
+    }
+    fonts = ["DejaVu Sans", *sorted(needed)]
     with matplotlib.rc_context({**_STYLE, "font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for plot in (_precision_recall, _confidence, _confusion, _slices, _conditions):

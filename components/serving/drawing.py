@@ -1,7 +1,9 @@
 """Boxes and captions on a picture."""
 
 import colorsys
+import threading
 from collections.abc import Sequence
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -13,9 +15,26 @@ def class_colour(label: int) -> tuple[int, ...]:
     return tuple(round(255 * part) for part in colorsys.hsv_to_rgb((0.13 + label * 0.381966) % 1, 0.6, 1))
 
 
+@cache
+def _font_file(characters: str) -> str:
+    if characters:
+        from components.serving.fonts import font_for  # Matplotlib is slow to import, and few names need it
+
+        if font := font_for(f"{characters}Aa0."):
+            return font.fname
+    return "sans"  # OpenCV's own
+
+
+@lru_cache(maxsize=64)
+def _loaded(file: str, _thread: int) -> cv2.FontFace:
+    """A large font is slow to load, and a face holds state, so each thread keeps its own."""
+    return cv2.FontFace(file)
+
+
 def draw_caption(image: NDArray[np.uint8], text: str, x: int, y: int, size: int, colour: Sequence[int]) -> None:
     """Black text on a plate whose lower left corner is at x, y, or as near as the picture allows."""
-    font, margin = cv2.FontFace("sans"), size // 4
+    unusual = "".join(character for character in text if not character.isascii())
+    font, margin = _loaded(_font_file(unusual), threading.get_ident()), size // 4
     width, height = cv2.getTextSize((0, 0), text, (0, 0), font, size)[2] + 2 * margin, size + margin
     x, y = max(min(x, image.shape[1] - width), 0), max(y, height)
     cv2.rectangle(image, (x, y - height), (x + width, y), colour, cv2.FILLED)

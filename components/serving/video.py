@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,11 +17,15 @@ from components.files import replacing
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 
+def _location(path: Path) -> Any:
+    """Absolute, so that FFmpeg never takes it for an address, and in bytes, since it need not be valid text."""
+    return os.fsencode(path.absolute())
+
+
 class Video:
     def __init__(self, path: Path) -> None:
         path.open("rb").close()  # for the system's own words on a missing file
-        # Absolute, so that FFmpeg never takes a file's name for an address.
-        self._capture = cv2.VideoCapture(os.fsencode(path.absolute()).decode(errors="replace"), cv2.CAP_FFMPEG)
+        self._capture = cv2.VideoCapture(_location(path), cv2.CAP_FFMPEG)
         rate = self._capture.get(cv2.CAP_PROP_FPS)
         self.frame_rate = rate if 0 < rate < math.inf else 25.0
         self.frame_count = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
@@ -48,7 +53,7 @@ def writing_video(path: Path, frame_rate: float, width: int, height: int) -> Ite
     """Yield a function that adds an RGB frame. The MP4 file appears when the block ends well."""
     with replacing(path) as scratch:
         codec = cv2.VideoWriter.fourcc(*"mp4v")
-        writer = cv2.VideoWriter(str(scratch.absolute()), cv2.CAP_FFMPEG, codec, frame_rate, (width, height))
+        writer = cv2.VideoWriter(_location(scratch), cv2.CAP_FFMPEG, codec, frame_rate, (width, height))
 
         def add(frame: NDArray[np.uint8]) -> None:
             writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))

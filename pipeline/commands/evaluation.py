@@ -57,7 +57,9 @@ def export(
 @app.command()
 def predict(
     model: Annotated[str, typer.Argument(help="A weights or ONNX file, a trained model's name or a models:/ address.")],
-    inputs: Annotated[list[Path], typer.Argument(help="Images, videos and folders.", readable=False)],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Images, videos and folders.", readable=False)
+    ],
     confidence: Confidence = None,
     json_file: Annotated[
         Path | None, typer.Option("--json", metavar="FILE", help="Write the detections here; - prints them.")

@@ -1,13 +1,13 @@
 """The evaluate stage: one model's scores, plots and ONNX file."""
 
+import hashlib
 import json
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from components.data.dataset import Dataset
-from components.data.shards import open_shards
-from components.data.split_file import read_split
+from components.data.dataset import SUBSETS, Dataset
 from components.errors import UserError
 from components.evaluation.examples import write_examples
 from components.evaluation.measure import Measured, measure
@@ -18,18 +18,27 @@ from components.files import replacing, replacing_folder, write_json
 from components.hardware import keep_freed_memory
 from components.lighting import read_conditions
 from pipeline.evaluation_log import log_evaluation
+from pipeline.registry.subsets import open_subsets
 from pipeline.workspace import ModelFiles, Workspace, made_by
 
 if TYPE_CHECKING:
     from pipeline.params import Params
 
 
-def _subsets(workspace: Workspace) -> list[Dataset]:
-    dataset, split = open_shards(made_by(workspace.shards, "download")), read_split(made_by(workspace.split, "split"))
+def _training_run(files: ModelFiles, train: Dataset, val: Dataset) -> str | None:
+    """The id of the MLflow run that made the weights. Weights that were brought from elsewhere have none."""
+    if not files.run.exists():
+        return None
     try:
-        return [dataset.select(split[subset]) for subset in SCORED_SUBSETS]
-    except KeyError as error:
-        raise UserError(f"{workspace.split} names an image {error} that the data lacks. Run `dvc repro`.") from error
+        run_id, data_hash = itemgetter("run_id", "data_hash")(json.loads(files.run.read_bytes()))
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{files.run} is damaged. Run `lowlight train` to write it again.") from error
+    if data_hash != hashlib.sha256((train.fingerprint + val.fingerprint).encode()).hexdigest():
+        raise UserError(
+            f"The data or its split has changed since {files.weights} was trained, so it may have seen the images "
+            "that it would be scored on. Run `dvc repro` to train it again."
+        )
+    return run_id
 
 
 def _write(files: ModelFiles, measured: Measured, test: Dataset) -> None:
@@ -53,12 +62,12 @@ def _write(files: ModelFiles, measured: Measured, test: Dataset) -> None:
 def _describe(results: dict[str, Any]) -> str:
     lines = [
         f"{results['model']} on {results['dataset']} at {results['image_size']} px, in percent with 95% intervals",
-        f"{'':6}{'images':>7}{'objects':>9}   {'mAP50':21}{'mAP50-95':21}precision  recall",
+        f"{'':6}{'images':>7}{'objects':>9}   {'mAP50':24}{'mAP50-95':24}precision  recall",
     ]
     for subset in SCORED_SUBSETS:
         part = results[subset]
         maps = "".join(
-            f"{100 * part[key]:.1f} ({100 * low:.1f} to {100 * high:.1f})".ljust(21)
+            f"{100 * part[key]:.1f} ({100 * low:.1f} to {100 * high:.1f})".ljust(24)
             for key, (low, high) in part["intervals"].items()
         )
         rates = f"{100 * part['precision']:9.1f}{100 * part['recall']:8.1f}"
@@ -76,12 +85,13 @@ def _describe(results: dict[str, Any]) -> str:
 def run(workspace: Workspace, params: "Params", name: str) -> None:
     files = workspace.model(name)
     weights = made_by(files.weights, f"train {name}")
-    val, test = _subsets(workspace)
+    train, val, test = open_subsets(workspace, *SUBSETS)
+    run_id = _training_run(files, train, val)
     conditions = read_conditions(made_by(workspace.lighting_conditions, "augment"))
     keep_freed_memory()
     measured = measure(weights, val, test, conditions, params.evaluate, params.seed, workspace.state / "decoded")
     _write(files, measured, test)
     print(_describe(measured.results))
     print(f"Tables and plots are in {files.evaluation.relative_to(workspace.root)}")
-    if files.run.exists():
-        log_evaluation(workspace, json.loads(files.run.read_bytes())["run_id"], measured.results, files.evaluation)
+    if run_id:
+        log_evaluation(workspace, run_id, measured.results, files.evaluation)

@@ -1,11 +1,14 @@
 import csv
+import hashlib
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from ruamel.yaml import YAML
 
 from components.data.shards import write_shards
 from components.data.split_file import write_split
@@ -49,14 +52,15 @@ def done(tmp_path_factory):
     dataset = labelled_by(write_model(files.weights))
     write_shards(dataset, workspace.shards)
     write_split(workspace.split, SPLIT)
-    write_treatment(workspace.lighting_conditions, LightingConditions(gamma=(3.0, 1.0), contrast=(0.2, 1.0)))
+    write_treatment(workspace.lighting_conditions, LightingConditions(gamma=(3.0, 1.0), contrast=()))
     passes, detect_images = [], measure.detect_images
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         patch.setattr(measure, "detect_images", lambda *given: passes.append(given) or detect_images(*given))
         client = tracking.connect(workspace)
         run_id = client.create_run(tracking.experiment_id(client, workspace, "test")).info.run_id
-        write_json(files.run, {"run_id": run_id})
+        trained_on = "".join(dataset.select(SPLIT[subset]).fingerprint for subset in ("train", "val"))
+        write_json(files.run, {"run_id": run_id, "data_hash": hashlib.sha256(trained_on.encode()).hexdigest()})
         evaluate.run(workspace, PARAMS, "goi-yolo")
         yield SimpleNamespace(**locals(), results=read_results(files.evaluation))
 
@@ -68,10 +72,11 @@ def test_a_model_that_made_the_truth_scores_perfectly_until_the_light_changes(do
     assert metrics["confidence"] == pytest.approx(0.1, abs=0.002)
     assert open_detector(done.files.weights).confidence == metrics["confidence"]
     assert metrics["cost"]["size_mb"] == pytest.approx(done.files.onnx.stat().st_size / 1e6, abs=0.001)
-    for kind, changed in (("gamma", 3), ("contrast", 0.2)):
-        by_value = {point["value"]: point["map50_95"] for point in done.results["conditions"][kind]}
-        assert by_value[changed] < 0.5 < by_value[1] == metrics["test"]["map50_95"]
-    assert len(done.passes) == 4
+    gamma, contrast = (
+        {point["value"]: point["map50_95"] for point in sweep} for sweep in done.results["conditions"].values()
+    )
+    assert gamma[3] < 0.5 < gamma[1] == contrast[1] == metrics["test"]["map50_95"]
+    assert len(done.passes) == 3
 
 
 def test_the_stored_detections_give_the_stored_scores(done):
@@ -79,6 +84,13 @@ def test_the_stored_detections_give_the_stored_scores(done):
         detections = read_detections(detections_path(done.files.evaluation, subset))
         scores = mean_average_precision(done.dataset.select(SPLIT[subset]), detections)
         assert scores == pytest.approx((done.results[subset]["map50"], done.results[subset]["map50_95"]))
+
+
+def test_dvc_knows_every_file_that_is_written(done):
+    stage = YAML().load(Path(__file__).parents[2] / "dvc.yaml")["stages"]["evaluate"]["do"]
+    entries = [entry for kind in ("outs", "metrics", "plots") for entry in stage[kind]]
+    declared = {done.workspace.root / path.replace("${item}", "goi-yolo") for entry in entries for path in entry}
+    assert declared == {done.files.metrics, done.files.onnx, *done.files.evaluation.iterdir()}
 
 
 def test_odd_names_stay_text(done):
@@ -111,6 +123,11 @@ def test_a_run_from_another_store_is_no_failure(done, monkeypatch):
 
 def test_data_that_cannot_be_scored_is_refused_and_results_stay_whole(done, tmp_path):
     workspace = Workspace(shutil.copytree(done.workspace.root, tmp_path / "copy"))
+    write_split(workspace.split, SPLIT | {"train": SPLIT["test"], "test": SPLIT["train"]})
+    with pytest.raises(UserError, match="split has changed"):
+        evaluate.run(workspace, PARAMS, "goi-yolo")
+
+    workspace.model("goi-yolo").run.unlink()
     unlabelled = replace(done.dataset, samples=pictured([picture(seed, 300, 200) for seed in range(14)]).samples)
     for dataset, split, message in [
         (unlabelled, SPLIT, "val split has no labelled objects"),

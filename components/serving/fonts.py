@@ -1,0 +1,22 @@
+"""Finds an installed font for a class name in a script that the bundled fonts lack."""
+
+from functools import cache
+from pathlib import Path
+
+from matplotlib.font_manager import FontEntry, fontManager
+from matplotlib.ft2font import FT2Font
+
+
+@cache
+def _characters(file: str) -> frozenset[int]:
+    # Matplotlib's list is a cache, and may outlive a font.
+    return frozenset(FT2Font(file).get_charmap()) if Path(file).exists() else frozenset()
+
+
+def font_for(text: str) -> FontEntry | None:
+    """A plain font with every character of `text`, sans-serif if there is one."""
+    plain = [font for font in fontManager.ttflist if (font.style, font.weight) == ("normal", 400)]
+    plain.sort(key=lambda font: (font.name != "DejaVu Sans", "Sans" not in font.name, font.name))
+    wanted = set(map(ord, text))
+    # The Last Resort font has a placeholder for every character.
+    return next((font for font in plain if "Last Resort" not in font.name and wanted <= _characters(font.fname)), None)
