@@ -20,6 +20,14 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/installed .lowlight/peer/installed
+	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+
+.lowlight/peer/installed: benchmarks/peer-requirements.txt
+	$(PYTHON) -m venv .lowlight/peer
+	.lowlight/peer/bin/python -m pip install --quiet -r benchmarks/peer-requirements.txt
+	touch $@
+
 ui: .venv/installed
 	MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
 		$(BIN)/mlflow server --backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --workers 1
