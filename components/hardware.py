@@ -17,6 +17,11 @@ def usable_cores() -> int:
     return torch.get_num_threads()
 
 
+def gpu_memory(device: torch.device) -> dict[str, float]:
+    """Under the name that MLflow gives this system metric. Empty for a CPU."""
+    return {"gpu_0_memory_usage_megabytes": torch.cuda.memory_reserved(device) / 1e6} if device.type == "cuda" else {}
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks. By default each step's activations go back to the kernel and are zeroed anew."""
     if platform.libc_ver()[0] == "glibc":

@@ -60,4 +60,6 @@ def new_workspace(folder, changes, images=40):
     run(folder.parent, "lowlight", "init", folder)
     generate_demo(folder / "scenes", 0, count=images)
     set_params(folder, changes)
+    run(folder, "git", "add", "--all")
+    run(folder, "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "--message", "Start")
     return folder

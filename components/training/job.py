@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from torch import nn
 
 from components.data.cache import DecodedImages
 from components.data.dataset import Dataset
@@ -66,15 +67,22 @@ def prepare_device(job: TrainingJob) -> None:
         torch.use_deterministic_algorithms(True)
 
 
+def _prepare_for_fast_recipe(detector: Detector) -> None:
+    for module in detector.modules():
+        if isinstance(module, Level):
+            # Boxes start about 4 cells wide instead of 15, so that anchors overlap their objects at once.
+            module.box_output.bias = nn.Parameter((1 - 0.4 * torch.arange(BINS)).repeat(4))
+        elif isinstance(module, nn.BatchNorm2d):
+            # At the paper's 0.03 the statistics trail these quickly moving weights, and early validations score 0.
+            module.momentum = 0.1
+
+
 def initial_detector(job: TrainingJob, decoded: DecodedImages, fit: bool) -> Detector:
     """The seeded network, the same on every worker, with its enhancer fitted if `fit`."""
     torch.manual_seed(job.recipe.seed)
     detector = Detector(job.architecture, len(job.train.classes))
     if job.recipe.name == "fast":
-        for level in detector.modules():
-            if isinstance(level, Level):
-                # Boxes start about 4 cells wide instead of 15, so that anchors overlap their objects at once.
-                level.box_output.bias = torch.nn.Parameter((1 - 0.4 * torch.arange(BINS)).repeat(4))
+        _prepare_for_fast_recipe(detector)
     detector.to(job.device)
     if fit:
         fit_enhancer(detector.enhancer, decoded, job.recipe.enhancer_steps, job.recipe.seed)

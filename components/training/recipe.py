@@ -69,7 +69,7 @@ def resolve_recipe(
 ) -> Recipe:
     paper = config.recipe == "paper"
     if demo:
-        epochs, batch_size = (60 if paper else 18), 16
+        epochs, batch_size = (60 if paper else 12), 16
     elif paper:
         epochs, batch_size = (400, 32) if architecture.neck == "repgfpn" else (200, 16)
     else:

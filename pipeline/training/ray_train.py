@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import uuid
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -61,19 +62,26 @@ def _hopeless(error: ray.train.TrainingFailedError) -> BaseException | None:
     return None
 
 
+def one_machine_trainer(
+    function: Callable[[dict[str, Any]], None], config: dict[str, Any], workers: int, on_gpu: bool, scratch: Path
+) -> TorchTrainer:
+    # A new name each time: Ray resumes any run of the same name, and our own checkpoints decide that.
+    name = uuid.uuid4().hex
+    return TorchTrainer(
+        function,
+        train_loop_config=config,
+        torch_config=_OneMachine("nccl" if on_gpu else "gloo", (scratch / f"{name}.rendezvous").as_uri()),
+        scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=on_gpu),
+        run_config=ray.train.RunConfig(name=name, storage_path=str(scratch)),
+    )
+
+
 def fit(order: WorkOrder, workers: int, on_gpu: bool, scratch: Path) -> None:
     """Restarts are made here and not by Ray, which would also retry a mistake in the user's settings."""
+    config = {"order": order, "home": str(Path.home()), "threads": max(1, usable_cores() // workers)}
     for restarts in range(_RESTARTS + 1):
-        attempt = uuid.uuid4().hex
-        trainer = TorchTrainer(
-            _run_worker,
-            train_loop_config={"order": order, "home": str(Path.home()), "threads": max(1, usable_cores() // workers)},
-            torch_config=_OneMachine("nccl" if on_gpu else "gloo", (scratch / f"{attempt}.rendezvous").as_uri()),
-            scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=on_gpu),
-            run_config=ray.train.RunConfig(name=attempt, storage_path=str(scratch)),
-        )
         try:
-            trainer.fit()
+            one_machine_trainer(_run_worker, config, workers, on_gpu, scratch).fit()
             return
         except ray.train.TrainingFailedError as error:
             if cause := _hopeless(error):

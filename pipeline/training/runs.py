@@ -117,10 +117,11 @@ def _record(request: Request, batch_size: int) -> dict[str, Any]:
 def open_run(storage: str, request: Request, *, fresh: bool = False, resume: str | None = None) -> Run:
     """`resume` names a run of another identity, whose checkpoint this one takes as its own."""
     store, batch_size, adopted = _folder(storage, request.name), request.recipe.batch_size, None
-    if resume and resume != request.name:
+    record = store.read_json(_RECORD)
+    # The same command, repeated after a kill, must go on from its own checkpoints.
+    if resume and resume not in (request.name, (record or {}).get("resumed")):
         adopted, batch_size = _adoptable(storage, resume, request)
     passed_over = _pass_over(storage, request, resume)
-    record = store.read_json(_RECORD)
     if record and (fresh or adopted):
         passed_over += [record["key"]] if _is_unfinished(store) else []
         record = None
@@ -129,7 +130,7 @@ def open_run(storage: str, request: Request, *, fresh: bool = False, resume: str
             store.remove(name)
         if adopted:
             save_checkpoint(store, adopted)
-        record = _record(request, batch_size)
+        record = _record(request, batch_size) | {"resumed": resume}
         store.write_json(_RECORD, record)
     store.remove(_PASSED_OVER)
     return Run(request, replace(request.recipe, batch_size=record["batch_size"]), store, record["key"], (*passed_over,))
