@@ -1,5 +1,6 @@
 """Reads zip and tar archives without creating a file for any member, so that none can land anywhere."""
 
+import errno
 import lzma
 import os
 import shutil
@@ -12,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from threading import Lock
 
 from tqdm import tqdm
 
@@ -36,8 +38,8 @@ def _reporting_damage(archive: Path) -> Iterator[None]:
     except RuntimeError as error:
         raise UserError(f"{archive} cannot be read ({error}). Unpack it yourself, and name the folder.") from error
     except (*_DAMAGE, OSError) as error:
-        # gzip and bz2 report damage as an OSError without a number; a full disk has one.
-        if getattr(error, "errno", None) not in (None, 22):
+        # Damage shows as an OSError without a number (gzip, bz2) or as a wild seek (zip). A full disk is neither.
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):
             raise
         raise UserError(f"{archive} is damaged or incomplete ({error}). Fetch or pack it again.") from error
 
@@ -61,8 +63,9 @@ def _member_name(archive: Path, stored: str) -> str | None:
     return None if not parts or any(map(is_hidden, parts)) else "/".join(parts)
 
 
-def _read_zip_member(archive: Path, opened: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
-    with _reporting_damage(archive), opened.open(info) as member:
+def _read_zip_member(archive: Path, opened: zipfile.ZipFile, lock: Lock, info: zipfile.ZipInfo) -> bytes:
+    # Some releases of zipfile lose their place when several threads read.
+    with lock, _reporting_damage(archive), opened.open(info) as member:
         return member.read(info.file_size + 1)  # bounded, whatever the member really unpacks to
 
 
@@ -74,10 +77,11 @@ def _zip_members(archive: Path, stack: ExitStack) -> Iterator[tuple[str, Member 
         opened = zipfile.ZipFile(archive)
     infos = stack.enter_context(opened).infolist()
     _check_size(archive, archive.stat().st_size, sum(info.file_size for info in infos), len(infos))
+    read = partial(_read_zip_member, archive, opened, Lock())
     for info in infos:
         if (name := _member_name(archive, info.filename)) and not info.filename.endswith(("/", "\\")):
             is_link = info.external_attr >> 28 == 0o12
-            yield name, None if is_link else Member(info.file_size, partial(_read_zip_member, archive, opened, info))
+            yield name, None if is_link else Member(info.file_size, partial(read, info))
 
 
 def _tar_members(archive: Path, stack: ExitStack, scratch: Path | None) -> Iterator[tuple[str, Member | None]]:

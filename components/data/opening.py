@@ -10,7 +10,7 @@ from components.data.config import DataConfig
 from components.data.problems import Problems
 from components.data.reading import Reading, read_dataset
 from components.data.source_files import SourceFiles, open_files
-from components.data.sources import locate
+from components.data.sources import DEMO, locate
 from components.errors import UserError
 
 
@@ -31,4 +31,6 @@ def open_source(config: DataConfig, root: Path, scratch: Path | None = None) -> 
         with open_files(located.paths, problems, scratch) as files:
             if config.sha256:
                 _check_sha256(files, config.sha256)
-            yield replace(read_dataset(located.name, files, config, problems), origin=located.origin)
+            # Training takes its small settings from the name, so only the generated scenes may have it.
+            name = f"{DEMO}-own" if located.name == DEMO != config.source.lower() else located.name
+            yield replace(read_dataset(name, files, config, problems), origin=located.origin)

@@ -31,10 +31,18 @@ def is_hidden(part: str) -> bool:
     return part.startswith(".") or part in _SYSTEM_FOLDERS
 
 
+def _composed(text: str) -> str:
+    """macOS stores accents decomposed, and what is not Unicode must still be printable."""
+    return unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+
+
+def tidy(text: str) -> str:
+    """One spelling for names that look the same: no-break, doubled and outer spaces are evened out."""
+    return " ".join(_composed(text).split())
+
+
 def parts_of(path: str) -> list[str]:
-    """macOS stores accents decomposed, and a name that is not Unicode must still be printable."""
-    text = unicodedata.normalize("NFC", path.encode(errors="replace").decode())
-    return [part for part in text.replace("\\", "/").split("/") if part not in ("", ".")]
+    return [part for part in _composed(path).replace("\\", "/").split("/") if part not in ("", ".")]
 
 
 def ancestors(name: str) -> Iterator[str]:

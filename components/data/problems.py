@@ -27,6 +27,10 @@ class Kind(Enum):
     DUPLICATE = "pairs that are the same picture, kept"
     NOTE = "notes"
 
+    @property
+    def heading(self) -> str:
+        return self.value.capitalize()
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -79,12 +83,12 @@ class Problems:
             raise DatasetError(self)
 
     def tally(self) -> list[str]:
-        return [f"  {count:>9,}  {kind.value}" for kind, count in self.counts().items()]
+        return [f"  {kind.heading}: {count:,}" for kind, count in self.counts().items()]
 
     def listing(self) -> str:
         """Every problem, a line each, under the heading of its kind."""
         lines = []
         for kind, count in self.counts().items():
-            lines.append(f"{kind.value[0].upper()}{kind.value[1:]}: {count:,}")
+            lines.append(f"{kind.heading}: {count:,}")
             lines.extend(f"  {problem}" for problem in self.of(kind))
         return "".join(f"{line}\n" for line in lines)

@@ -88,7 +88,7 @@ def _check_outcome(samples: list[Sample], labels: Labels, misfits: list[tuple[st
     if len(unreadable := problems.of(Kind.UNREADABLE_IMAGE)) > len(samples):
         problems.error("", f"most images cannot be read: {len(unreadable):,} of them. The first is {unreadable[0]}")
     total, count = sum(len(record.rows) for record in labels.records), sum(count for _, count in misfits)
-    if count >= min(_MISFIT_COUNT, total) and count > _MISFIT_SHARE * total and count > 2:
+    if count >= _MISFIT_COUNT and count > _MISFIT_SHARE * total:
         problems.error(
             misfits[0][0],
             f"{count:,} of the dataset's {total:,} boxes are reversed or lie far outside their images. "

@@ -50,7 +50,7 @@ def write_overview(
     sizes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
     sizes.set(title="Box sizes", xlabel="square root of the area (px)", ylabel="boxes")
 
-    light.hist(brightness, 50, (0, 1), color=_COLOUR)
+    light.hist(brightness, 50, range=(0, 1), color=_COLOUR)
     light.set(title="Brightness", xlabel="mean luma (0 is black, 1 is white)", ylabel="images")
     for axes in (sizes, light):
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from components.data import limits
+from components.data.paths import tidy
 from components.data.problems import Kind, Problems
 from components.data.readers.records import Record
 from components.data.readers.references import ImageIndex
@@ -22,7 +23,7 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
     table = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for row in table:
-            if any(cells := [cell.strip() for cell in row]):
+            if any(cells := [tidy(cell) for cell in row]):
                 yield table.line_num, cells
     except csv.Error as error:
         raise Malformed(f"line {table.line_num} is not valid CSV: {error}") from None

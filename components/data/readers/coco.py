@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from components.data import limits
+from components.data.paths import tidy
 from components.data.problems import Kind, Problems
 from components.data.readers.coco_file import CocoFile, read_coco_file
 from components.data.readers.layout import subset_of_image, subset_of_list, subset_of_word
@@ -58,7 +59,9 @@ def _describe(record: Record, entry: dict[str, Any]) -> None:
         subset_of_word(str(entry.get("subset"))) or subset_of_list(record.label_file) or subset_of_image(record.image)
     )
     if isinstance(attributes := entry.get("attributes"), dict):
-        record.attributes = {key: str(value) for key, value in attributes.items() if isinstance(value, str | int)}
+        record.attributes = {
+            tidy(key): tidy(str(value)) for key, value in attributes.items() if isinstance(value, str | int)
+        }
 
 
 def _merge(records: dict[str, Record], record: Record, problems: Problems) -> None:

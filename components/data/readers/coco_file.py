@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from components.data import limits
-from components.data.problems import Problems
-from components.data.readers.records import Row
+from components.data.paths import tidy
+from components.data.problems import Kind, Problems
+from components.data.readers.records import Corners, Row, enclosing
 from components.data.readers.text import Malformed, number, reporting, shown, whole_number
 from components.data.source_files import SourceFiles
 
@@ -18,6 +19,7 @@ class _Annotation(NamedTuple):
     bbox: Any
     segmentation: Any
     crowd: Any
+    rotation: Any
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ def _compact(entry: dict[str, Any]) -> Any:
         return entry
     bbox = entry.get("bbox")
     segmentation = None if bbox else entry.get("segmentation")
-    return _Annotation(entry["image_id"], entry.get("category_id"), bbox, segmentation, entry.get("iscrowd"))
+    rotation = attributes.get("rotation") if isinstance(attributes := entry.get("attributes"), dict) else None
+    return _Annotation(entry["image_id"], entry.get("category_id"), bbox, segmentation, entry.get("iscrowd"), rotation)
 
 
 def _image_key(image_id: object) -> str:
@@ -51,12 +54,12 @@ def _fields(entry: object, *keys: str) -> dict[str, Any]:
     return entry
 
 
-def _corners(annotation: _Annotation) -> tuple[float, float, float, float]:
+def _corners(annotation: _Annotation) -> Corners:
     if annotation.bbox:
         if not isinstance(annotation.bbox, list) or len(annotation.bbox) != 4:
             raise Malformed(f"bbox is {shown(annotation.bbox)}, and must be [x, y, width, height]")
         x, y, width, height = map(number, annotation.bbox)
-        return x, y, x + width, y + height
+        return enclosing((x, y, x + width, y + height), number(annotation.rotation) if annotation.rotation else 0)
     polygons = annotation.segmentation
     if not polygons or not isinstance(polygons, list):
         raise Malformed("it has neither a bbox nor a polygon")
@@ -78,7 +81,7 @@ def _add_annotation(file: CocoFile, annotation: object, position: int) -> None:
     file.rows[key].append((*_corners(annotation), category_id, annotation.crowd in (1, "1"), position))
 
 
-def _load(files: SourceFiles, name: str) -> dict[str, Any]:
+def _load(files: SourceFiles, name: str) -> dict[str, Any] | None:
     try:
         document = json.loads(files.read(name, limits.LIST_BYTES), object_hook=_compact)
     except json.JSONDecodeError as error:
@@ -87,22 +90,26 @@ def _load(files: SourceFiles, name: str) -> dict[str, Any]:
         raise Malformed("this is not UTF-8 text. Save the file as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise Malformed(f"this is not valid JSON: {error}") from None
+    if not isinstance(document, dict) or "annotations" not in document:
+        return None
     for key in ("images", "categories", "annotations"):
-        if not isinstance(document, dict) or not isinstance(document.get(key), list):
+        if not isinstance(document.get(key), list):
             raise Malformed(f"a COCO file needs a list called `{key}`")
-    return dict(document)
+    return document
 
 
 def read_coco_file(files: SourceFiles, name: str, problems: Problems) -> CocoFile:
-    document = _load(files, name)
     file = CocoFile(name, {}, set(), {}, defaultdict(list))
+    if (document := _load(files, name)) is None:
+        problems.add(Kind.SKIPPED_FILE, name, "it has no `annotations`")  # as for a test set whose labels are withheld
+        return file
     for position, entry in enumerate(document["categories"]):
         with reporting(problems, name, f"categories[{position}]"):
             category = _fields(entry, "id", "name")
-            category_id, class_name = whole_number(category["id"]), str(category["name"]).strip()
+            category_id, class_name = whole_number(category["id"]), tidy(str(category["name"]))
             if file.categories.setdefault(category_id, class_name) != class_name:
                 raise Malformed(f"id {category_id} is both {file.categories[category_id]!r} and {class_name!r}")
-            file.parents.add(str(category.get("supercategory")))
+            file.parents.add(tidy(str(category.get("supercategory"))))
     for position, entry in enumerate(document["images"]):
         with reporting(problems, name, f"images[{position}]"):
             image = _fields(entry, "id", "file_name")

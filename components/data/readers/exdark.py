@@ -1,12 +1,10 @@
 """ExDark: `ExDark/<class>/<image>`, `ExDark_Annno/<class>/<image>.txt` and `imageclasslist.txt`."""
 
-import posixpath
-
 from components.data import limits
 from components.data.dataset import SUBSETS
-from components.data.paths import without_image_suffix
 from components.data.problems import Kind, Problems
 from components.data.readers.label_files import paired_text_files
+from components.data.readers.layout import stem_of
 from components.data.readers.records import Labels, Record, Row, as_rows, relabel
 from components.data.readers.text import (
     Malformed,
@@ -41,10 +39,6 @@ def _coded(field: str, names: tuple[str, ...], column: str) -> str:
     return names[code - 1]
 
 
-def _stem(name: str) -> str:
-    return without_image_suffix(posixpath.basename(name)).casefold()
-
-
 def _apply_list(records: list[Record], files: SourceFiles, name: str, problems: Problems) -> None:
     """The list's extensions differ from the files', so rows are joined by stem."""
     rows: dict[str, tuple[str, str, str]] = {}
@@ -56,15 +50,15 @@ def _apply_list(records: list[Record], files: SourceFiles, name: str, problems: 
                 raise Malformed(f"expected `name class lighting place set`, but found {len(fields)} fields")
             columns = zip(fields[2:], (LIGHTING, PLACES, SUBSETS), ("lighting", "place", "set"), strict=True)
             lighting, place, subset = (_coded(*column) for column in columns)
-            if rows.setdefault(_stem(fields[0]), (lighting, place, subset)) != (lighting, place, subset):
+            if rows.setdefault(stem_of(fields[0]), (lighting, place, subset)) != (lighting, place, subset):
                 raise Malformed(f"{fields[0]} is listed twice, differently")
     for record in records:
-        if row := rows.get(_stem(record.image)):
+        if row := rows.get(stem_of(record.image)):
             record.attributes.update(lighting=row[0], place=row[1])
             record.subset = row[2]
         else:
             problems.add(Kind.NOTE, record.image, f"it is not in {name}, so it has no lighting, place or official set")
-    if absent := sorted(rows.keys() - set(map(_stem, files.images))):
+    if absent := sorted(rows.keys() - set(map(stem_of, files.images))):
         problems.add(Kind.NOTE, name, f"{len(absent):,} of its images, such as {absent[0]}, are not in the source")
 
 

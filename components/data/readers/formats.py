@@ -22,7 +22,7 @@ READERS: dict[str, Callable[[SourceFiles, Problems], Labels]] = {
 # How each text format's files begin.
 _OPENINGS = {
     "exdark": re.compile(r"%\s*bbGt|[A-Za-z]+([ \t]+\S+){11}\s*$", re.MULTILINE),
-    "darkface": re.compile(r"\d+[ \t]*([\r\n]\s*\S+([ \t]+\S+){3}\s*$|\s*\Z)", re.MULTILINE),
+    "darkface": re.compile(r"\d+[ \t]*(\n\s*\S+([ \t]+\S+){3}\s*$|\s*\Z)", re.MULTILINE),
     "yolo": re.compile(r"\d\S*([ \t]+\S+){4}"),
 }
 _SAMPLED_FILES = 50
@@ -39,7 +39,7 @@ def _text_format(files: SourceFiles) -> dict[str, str]:
     votes: Counter[str] = Counter()
     examples = {}
     for name in _spread(names):
-        opening = files.read(name).decode("utf-8-sig", errors="replace").lstrip()[:500]
+        opening = files.read(name).decode("utf-8-sig", errors="replace").lstrip()[:500].replace("\r", "\n")
         if found := next((key for key, pattern in _OPENINGS.items() if pattern.match(opening)), None):
             votes[found] += 1
             examples[found] = name
@@ -52,7 +52,7 @@ def _text_format(files: SourceFiles) -> dict[str, str]:
 
 def _unrecognised(files: SourceFiles) -> UserError:
     others = files.ending(".json", ".xml", ".csv", ".txt")
-    seen = f" ({others[0]} is in none of these formats)" if others else ""
+    seen = f" ({others[0]} is empty, not UTF-8, or in none of these formats)" if others else ""
     return UserError(
         f"the source has {len(files.images):,} images but no labels, so nothing can be trained or scored. "
         f"Export the labels as YOLO, COCO or Pascal VOC{seen}. `lowlight predict` needs no labels."

@@ -63,12 +63,11 @@ def _grouped(names: Iterable[str], key: Callable[[str], object]) -> dict[object,
     return groups
 
 
-def _place(name: str) -> tuple[tuple[str, ...], str]:
-    folder, _, file_name = name.rpartition("/")
-    return folder_key(folder), file_name
+def _folder(name: str) -> tuple[str, ...]:
+    return folder_key(posixpath.dirname(name))
 
 
-def _stem(name: str) -> str:
+def stem_of(name: str) -> str:
     return without_image_suffix(posixpath.basename(name)).casefold()
 
 
@@ -86,14 +85,15 @@ def _best(wanted: str, images: list[str]) -> list[str]:
 
 
 def pair(images: list[str], label_files: list[str]) -> Pairing:
-    """By stem within matching folders; or by stem alone, where the labels' folder matches no folder of images."""
-    by_place = _grouped(images, lambda name: (_place(name)[0], _stem(name)))
-    by_stem = _grouped(images, _stem)
-    image_folders = {_place(name)[0] for name in images}
+    """By stem within matching folders. Folders that have no such match are paired by stem alone."""
+    by_place = _grouped(images, lambda name: (_folder(name), stem_of(name)))
+    places = {name: (_folder(name), stem_of(posixpath.splitext(name)[0])) for name in label_files}
+    matched = {place[0] for place in places.values() if place in by_place}
+    by_stem = _grouped((image for image in images if _folder(image) not in matched), stem_of)
+    image_folders = set(map(_folder, images))
     pairing = Pairing({}, [], {})
-    for label_file in label_files:
+    for label_file, (folder, stem) in places.items():
         wanted = posixpath.splitext(label_file)[0]
-        folder, stem = _place(wanted)[0], _stem(wanted)
         found = by_place.get((folder, stem), [])
         if not found and not (folder and folder in image_folders):
             found = by_stem.get(stem, [])

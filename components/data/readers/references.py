@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from urllib.parse import unquote
 
-from components.data.paths import ancestors, parts_of, without_image_suffix
+from components.data.paths import ancestors, parts_of, tidy, without_image_suffix
 from components.data.readers.layout import folder_key, subset_of_image, subset_of_list
 from components.data.readers.text import Malformed, shown
 
@@ -16,7 +16,7 @@ class ImageIndex:
         self._folders: set[str] = set()
         self._subsets = {subset_of_image(image) for image in images} - {None}
         for image in sorted(images):
-            parts = without_image_suffix(image).casefold().split("/")
+            parts = without_image_suffix(tidy(image)).casefold().split("/")
             self._folders.update(parts[:-1])
             for start in range(len(parts)):
                 self._by_ending["/".join(parts[start:])].append(image)
@@ -34,7 +34,7 @@ class ImageIndex:
         return None
 
     def _ending_like(self, parts: list[str]) -> list[str]:
-        folded = without_image_suffix("/".join(parts)).casefold().split("/")[-64:]
+        folded = without_image_suffix(tidy("/".join(parts))).casefold().split("/")[-64:]
         for start, part in enumerate(folded):
             if found := self._by_ending.get("/".join(folded[start:])):
                 return found

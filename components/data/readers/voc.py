@@ -6,11 +6,12 @@ from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from components.data.paths import parts_of
+from components.data import limits
+from components.data.paths import parts_of, tidy
 from components.data.problems import Kind, Problems
 from components.data.readers.image_lists import assign, listed_images
 from components.data.readers.layout import Pairing, pair, settle, subset_of_image, subset_of_word
-from components.data.readers.records import Labels, Record, Row, as_rows, check_box_count, relabel
+from components.data.readers.records import Labels, Record, Row, as_rows, check_box_count, enclosing, relabel
 from components.data.readers.references import ImageIndex
 from components.data.readers.text import Malformed, number, read_lines, reporting, with_progress
 from components.data.source_files import SourceFiles
@@ -21,7 +22,7 @@ _LISTS = ("train", "val", "valid", "validation", "test", "trainval")
 
 
 def is_voc(files: SourceFiles, name: str) -> bool:
-    return bool(_ROOT.search(files.read(name, 1 << 30)[:4096].replace(b"\0", b"")))
+    return bool(_ROOT.search(files.read(name, limits.LIST_BYTES)[:4096].replace(b"\0", b"")))
 
 
 def _refuse_entities(*_: object) -> NoReturn:
@@ -61,7 +62,9 @@ def _parse_object(element: Element, line: int, labels: dict[str, int]) -> Row:
     if len(boxes := element.findall("bndbox")) != 1:
         raise Malformed(f"<object> has {len(boxes)} <bndbox> elements, and needs one")
     x1, y1, x2, y2 = (number(_text(boxes[0], tag)) for tag in ("xmin", "ymin", "xmax", "ymax"))
-    return x1, y1, x2, y2, labels.setdefault(_text(element, "name"), len(labels)), False, line
+    turns = (item.findtext("value") for item in element.iter("attribute") if item.findtext("name") == "rotation")
+    corners = enclosing((x1, y1, x2, y2), number(next(turns, 0)))
+    return *corners, labels.setdefault(tidy(_text(element, "name")), len(labels)), False, line
 
 
 def _read_record(files: SourceFiles, image: str, name: str, labels: dict[str, int], problems: Problems) -> Record:
@@ -112,7 +115,7 @@ def _declared_classes(files: SourceFiles, problems: Problems) -> list[str]:
     classes = []
     for name in files.called("labelmap.txt"):
         with reporting(problems, name):
-            classes += [line.rsplit(":", 3)[0] for _, line in read_lines(files, name) if not line.startswith("#")]
+            classes += [tidy(line.rsplit(":", 3)[0]) for _, line in read_lines(files, name) if not line.startswith("#")]
     return classes
 
 

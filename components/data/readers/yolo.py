@@ -9,7 +9,7 @@ from components.data.paths import ancestors, parts_of, suffix
 from components.data.problems import Kind, Problems
 from components.data.readers.image_lists import assign, listed_images
 from components.data.readers.label_files import paired_text_files
-from components.data.readers.layout import subset_of_image, subset_of_word
+from components.data.readers.layout import subset_of_folder, subset_of_image, subset_of_word
 from components.data.readers.records import Labels, Record, Row, as_rows
 from components.data.readers.references import ImageIndex
 from components.data.readers.text import (
@@ -52,24 +52,29 @@ def _parse_row(class_file: ClassFile, labels: dict[str, int], fields: list[str],
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2, label, False, line
 
 
-def _resolve(entry: str, class_file: ClassFile, known: set[str]) -> str | None:
+def _resolve(entry: str, class_file: ClassFile, known: dict[str, str]) -> str | None:
     """The file or folder that a YAML entry means. Its start is often wrong: `../train/images`, or another machine's."""
     root = class_file.settings.get("path")
     parts = [part for part in parts_of(f"{root if isinstance(root, str) else ''}/{entry}") if part != ".."][-64:]
     for start in range(len(parts)):
+        if subset_of_folder(entry) and not subset_of_folder("/".join(parts[start:])):
+            break  # a missing `valid/images` is not `images`
         for folder in ancestors(class_file.name):
-            if (name := folder + "/".join(parts[start:])) in known:
+            if name := known.get(path := folder + "/".join(parts[start:])) or known.get(path.casefold()):
                 return name
     return None
 
 
-def _official_subsets(files: SourceFiles, class_files: list[ClassFile], problems: Problems) -> dict[str, str]:
+def _official_subsets(
+    files: SourceFiles, class_files: list[ClassFile], label_files: set[str], problems: Problems
+) -> dict[str, str]:
     """From the YAML files' entries; without any, from Darknet's `train.txt` and `valid.txt`."""
     below = defaultdict(list)
     for image in files.images:
         for folder in ancestors(image):
             below[folder.rstrip("/")].append(image)
-    known = {*below, *files.ending(".txt")}
+    names = [*below, *files.ending(".txt")]
+    known = {name.casefold(): name for name in names} | {name: name for name in names}  # Windows ignores case
     entries = []  # subset, a list or a folder, the file that says so
     for class_file in class_files:
         for key, value in class_file.settings.items():
@@ -82,7 +87,7 @@ def _official_subsets(files: SourceFiles, class_files: list[ClassFile], problems
                         problems.add(Kind.NOTE, class_file.name, f"its {key} set, {shown(entry)}, is not in the source")
     if not entries:
         lists = files.called("train.txt", "val.txt", "valid.txt", "test.txt")
-        lists = [name for name in lists if b"." in (content := files.read(name, 1 << 30)) and b"/" in content]
+        lists = [name for name in lists if name not in label_files]
         entries = [(subset_of_word(posixpath.basename(name)[:-4]), name, name) for name in lists]
 
     index = ImageIndex(files.images if any(suffix(name) == ".txt" for _, name, _ in entries) else [])
@@ -110,7 +115,7 @@ def read(files: SourceFiles, problems: Problems) -> Labels:
     used = list({file.name: file for file in by_folder.values()}.values())
     classes = list(dict.fromkeys(name for file in used for name in file.classes.values()))
     labels = {name: label for label, name in enumerate(classes)}
-    subsets = _official_subsets(files, used, problems)
+    subsets = _official_subsets(files, used, set(label_files.values()), problems)
     records = []
     for image, label_file in with_progress(label_files.items()):
         with reporting(problems, label_file):

@@ -7,7 +7,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from components.data import limits
-from components.data.paths import ancestors, suffix
+from components.data.paths import ancestors, suffix, tidy
 from components.data.problems import Kind, Problems
 from components.data.readers.text import Malformed, read_lines, read_text, reporting, shown, whole_number
 from components.data.source_files import SourceFiles
@@ -33,15 +33,15 @@ def class_file_names(files: SourceFiles) -> list[str]:
 def _checked(classes: dict[int, Any]) -> dict[int, str]:
     seen: dict[str, int] = {}
     for index, name in classes.items():
-        if not isinstance(name, str) or not name.strip():
+        if not isinstance(name, str) or not tidy(name):
             raise Malformed(f"class {index} has no name. Write the names as a list, or as `0: name` lines")
-        if seen.setdefault(name.strip(), index) != index:
-            raise Malformed(f"classes {seen[name.strip()]} and {index} are both called {shown(name)}")
+        if seen.setdefault(tidy(name), index) != index:
+            raise Malformed(f"classes {seen[tidy(name)]} and {index} are both called {shown(name)}")
     if not classes:
         raise Malformed("it names no classes")
     if len(classes) > limits.CLASSES:
         raise Malformed(f"it names {len(classes):,} classes, over the limit of {limits.CLASSES:,}")
-    return {index: classes[index].strip() for index in sorted(classes)}
+    return {index: tidy(classes[index]) for index in sorted(classes)}
 
 
 def _read_yaml(files: SourceFiles, name: str) -> ClassFile | None:
