@@ -53,7 +53,7 @@ def _id(entry: Any, key: str, where: str) -> str:
 def _box_xywh(entry: Any, where: str) -> list[float]:
     box = _field(entry, "bbox", where)
     if not (isinstance(box, list) and len(box) == 4 and all(map(_is_number, box)) and min(box[2:]) >= 0):
-        raise UserError(f'{where}: "bbox" must be [x, y, width, height] with no negative side, not {box!r:.80}')
+        raise UserError(f'{where}: "bbox" must be numbers [x, y, width, height], with no negative side: {box!r:.80}')
     return box
 
 
@@ -105,7 +105,7 @@ def _read_truth(path: Path) -> tuple[COCO, dict[str, int], dict[str, int], list[
         area=table[:, 6],
         iscrowd=table[:, 7] > 0,
     )
-    return truth, images, categories, [{"id": entry["id"], "name": str(entry.get("name", ""))} for entry in ranked]
+    return truth, images, categories, [{"id": entry["id"], "name": str(entry.get("name") or "")} for entry in ranked]
 
 
 def _read_results(path: Path, images: dict[str, int], categories: dict[str, int]) -> NDArray[np.float64]:

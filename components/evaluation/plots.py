@@ -16,7 +16,7 @@ from components.serving.fonts import font_for
 Results = dict[str, Any]
 
 _MOST_SLICES, _MOST_GROUPS = 20, 8
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a class may be called $x$
     "figure.constrained_layout.use": True,
     "axes.spines.top": False,
