@@ -54,6 +54,7 @@ stages:
       deps:
         - .lowlight/fingerprints/train.json
         - .lowlight/fingerprints/mlflow.json
+        - .lowlight/fingerprints/init.json
         - .lowlight/fingerprints/model-${item}.json
         - data/shards
         - data/split.json
@@ -138,3 +139,36 @@ stages:
     outs:
       # Not cached, so that a fresh clone registers into its own store.
       - .lowlight/registered.json: {cache: false, persist: true}
+
+  report:
+    cmd: lowlight report
+    deps:
+      - .lowlight/fingerprints/report.json
+      - .lowlight/fingerprints/mlflow.json
+      - .lowlight/evaluated
+      - data/shards
+      - data/split.json
+      - data/split-report.json
+      - data/report/report.json
+    params: [seed, models, evaluate.resamples, registry.metric]
+    outs:
+      - outputs/report.html: {persist: true}
+      - outputs/_plots: {persist: true}
+
+# A folder gives one plot for each model.
+plots:
+  - Test mAP50:
+      template: bar_horizontal
+      x: test_map50
+      y: {outputs/_plots/models.csv: model}
+  - Test mAP50-95:
+      template: bar_horizontal
+      x: test_map50_95
+      y: {outputs/_plots/models.csv: model}
+  - Latency:
+      template: bar_horizontal
+      x: latency_ms
+      y: {outputs/_plots/models.csv: model}
+  - outputs/_plots/precision_recall: {x: recall, y: precision}
+  - outputs/_plots/gamma: {x: gamma, y: map50}
+  - outputs/_plots/contrast: {x: contrast, y: map50}

@@ -34,6 +34,7 @@ variants:
 
 train:
   recipe: fast # fast (ours), or paper (as the papers trained)
+  init: null # from scratch; or start from a model.safetensors, a models:/ address or a YOLOv8 .pt file
   epochs: auto # 200; 400 for GOI-YOLO's paper recipe; few for the demo
   image_size: auto # the long side, a multiple of 32: 640, or 128 for the demo
   batch_size: auto # over all workers: the paper's own, or for fast 32 a GPU and 16 on a CPU

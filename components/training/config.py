@@ -13,6 +13,7 @@ LARGEST_BATCH = 4096
 @dataclass(frozen=True)
 class TrainConfig:
     recipe: Literal["fast", "paper"] = "fast"
+    init: str | None = None
     epochs: int | Auto = "auto"
     image_size: int | Auto = "auto"
     batch_size: int | Auto = "auto"

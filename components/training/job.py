@@ -13,6 +13,7 @@ from components.errors import UserError
 from components.hardware import keep_freed_memory
 from components.training.config import Auto
 from components.training.enhancer import fit_enhancer
+from components.training.initial_weights import start_from
 from components.training.recipe import Recipe
 from components.training.workers import copy_from_first
 from models.architecture import Architecture
@@ -33,6 +34,7 @@ class TrainingJob:
     device: torch.device
     compile: bool | Auto = "auto"
     deterministic: bool = False
+    init: Path | None = None
 
     @property
     def precision(self) -> torch.dtype:
@@ -78,13 +80,14 @@ def _prepare_for_fast_recipe(detector: Detector) -> None:
 
 
 def initial_detector(job: TrainingJob, decoded: DecodedImages, fit: bool) -> Detector:
-    """The seeded network, the same on every worker, with its enhancer fitted if `fit`."""
+    """The seeded network, the same on every worker. Without `fit`, a checkpoint is about to replace its weights."""
     torch.manual_seed(job.recipe.seed)
     detector = Detector(job.architecture, len(job.train.classes))
     if job.recipe.name == "fast":
         _prepare_for_fast_recipe(detector)
+    taken = start_from(job.init, detector, job.train.classes) if fit and job.init else None
     detector.to(job.device)
-    if fit:
+    if fit and not (taken and taken.enhancer):
         fit_enhancer(detector.enhancer, decoded, job.recipe.enhancer_steps, job.recipe.seed)
         for tensor in detector.enhancer.state_dict().values():
             copy_from_first(tensor)

@@ -37,6 +37,7 @@ class Recipe:
     validate_every: int
     patience: int
     keep: Literal["best", "last"]
+    init: str = ""  # the starting weights and their hash; empty from scratch
     augmentation: Augmentation = Augmentation()
     growth: tuple[float, ...] = (1.0,)  # the image size in each equal part of the run, as a share of the final one
     least_box_side: float = 0.0  # smaller boxes take anchors from a region of this size
