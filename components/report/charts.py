@@ -8,7 +8,7 @@ from typing import NamedTuple
 Point = tuple[float, float]
 
 LEFT, TOP, RIGHT, BOTTOM = 46, 12, 18, 42  # the margins around the axes, in pixels
-_LINE_HEIGHT, _LETTER_WIDTH = 15, 7
+_LINE_HEIGHT, _LETTER_WIDTH = 15, 8
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,13 @@ class Chart:
         return " ".join(f"{self.x(x):g},{self.y(y):g}" for x, y in series.points)
 
     def labels(self) -> list[Label]:
-        """A name beside each series' last point, on the side with more room, and above any name already there."""
+        """A name beside each series' last point, on the right if it fits, and above any name already there."""
         labels: list[Label] = []
         taken: list[tuple[float, float, float]] = []
         for series in sorted(self.series, key=lambda series: series.points[-1][1]):
             x, y = self.x(series.points[-1][0]), self.y(series.points[-1][1])
-            width, leftwards = _LETTER_WIDTH * len(series.name), x > 0.7 * self.size[0]
+            width = _LETTER_WIDTH * len(series.name)
+            leftwards = x + 10 + width > self.size[0]
             left = x - 10 - width if leftwards else x + 10
             y = min([y, *(level - _LINE_HEIGHT for start, end, level in taken if start < left + width and left < end)])
             taken.append((left, left + width, y))

@@ -9,7 +9,7 @@ from components.data.dataset import Dataset, Sample
 from components.report.contents import Model
 from components.report.pictures import embedded
 
-WORST, DISPUTED = 8, 4
+WORST, OTHERS = 6, 3
 
 
 class Box(NamedTuple):
@@ -17,6 +17,11 @@ class Box(NamedTuple):
     xyxy: list[float]
     label: str
     score: float | None = None
+
+    @property
+    def area(self) -> float:
+        left, top, right, bottom = self.xyxy
+        return (right - left) * (bottom - top)
 
 
 class Case(NamedTuple):
@@ -28,8 +33,11 @@ class Case(NamedTuple):
 
 
 class Gallery(NamedTuple):
-    worst: list[Case]
-    disputed: list[Case]
+    """No image is in two of the lists."""
+
+    worst: list[Case]  # the most missed objects over all models, then the most false alarms
+    overlooked: list[Case]  # the largest objects, for their picture, that every model misses
+    disputed: list[Case]  # the most objects that one model finds and another misses
 
 
 class _Outcome(NamedTuple):
@@ -58,8 +66,7 @@ def _case(test: Dataset, position: int, models: list[Model], outcomes: list[_Out
     for model, outcome in zip(models, outcomes, strict=True):
         detections, missed = model.matches.detections, outcome.missed[model.matches.objects.image == position]
         boxes = [truth[index]._replace(kind="missed") for index in np.flatnonzero(missed)]
-        rows = np.flatnonzero((detections.image == position) & (outcome.found | outcome.false))
-        for row in rows[detections.score[rows].argsort(kind="stable")]:  # the best is drawn last, on top
+        for row in np.flatnonzero((detections.image == position) & (outcome.found | outcome.false)):
             described = detections.boxes_xyxy[row].tolist(), test.classes[detections.label[row]]
             boxes.append(Box("found" if outcome.found[row] else "false", *described, float(detections.score[row])))
         verdicts.append(boxes)
@@ -67,22 +74,23 @@ def _case(test: Dataset, position: int, models: list[Model], outcomes: list[_Out
 
 
 def gallery(test: Dataset, models: list[Model]) -> Gallery:
-    """Worst: the most missed objects over all models, then the most false alarms. Disputed: of the other images,
-    those with the most objects that one model finds and another misses."""
     outcomes, objects = [_outcome(model) for model in models], models[0].matches.objects
-
-    def by_image(images: NDArray[np.int64]) -> NDArray[np.int64]:
-        return np.bincount(images, minlength=len(test.samples))
-
-    misses = np.sum([by_image(objects.image[outcome.missed]) for outcome in outcomes], 0)
-    pairs = zip(models, outcomes, strict=True)
-    alarms = np.sum([by_image(model.matches.detections.image[outcome.false]) for model, outcome in pairs], 0)
-    worst = np.lexsort((-alarms, -misses))[:WORST]
-    worst = worst[(misses + alarms)[worst] > 0]
-
     missed = np.stack([outcome.missed for outcome in outcomes])
-    disputes = by_image(objects.image[missed.any(0) & ~missed.all(0)])
-    disputes[worst] = 0
-    disputed = np.argsort(-disputes, kind="stable")[:DISPUTED]
-    chosen = worst, disputed[disputes[disputed] > 0]
-    return Gallery(*([_case(test, position, models, outcomes) for position in part.tolist()] for part in chosen))
+    by_all = missed.all(0)
+    misses, alarms, largest, disputes = np.zeros((4, len(test.samples)))
+    np.add.at(misses, objects.image, missed.sum(0))
+    for model, outcome in zip(models, outcomes, strict=True):
+        np.add.at(alarms, model.matches.detections.image[outcome.false], 1)
+    np.maximum.at(largest, objects.image[by_all], objects.area[by_all])
+    largest /= [sample.width * sample.height for sample in test.samples]
+    np.add.at(disputes, objects.image[missed.any(0) & ~by_all], 1)
+
+    unused = np.ones(len(test.samples), bool)
+
+    def top(badness: NDArray[np.float64], count: int) -> list[Case]:
+        ranked = np.argsort(-badness, kind="stable")
+        chosen = ranked[(unused & (badness > 0))[ranked]][:count]
+        unused[chosen] = False
+        return [_case(test, position, models, outcomes) for position in chosen.tolist()]
+
+    return Gallery(top(misses * (alarms.max() + 1) + alarms, WORST), top(largest, OTHERS), top(disputes, OTHERS))

@@ -62,16 +62,18 @@ def test_the_gallerys_verdicts_are_those_of_pycocotools():
         [sum(box.kind == kind for box in case.verdicts[0]) for kind in ("missed", "false", "found")] for case in worst
     ]
     assert drawn == counts[[case.position for case in worst]].tolist()
-    assert [row[:2] for row in drawn] == sorted(counts[:, :2].tolist(), reverse=True)[:8]
+    assert [row[:2] for row in drawn] == sorted(counts[:, :2].tolist(), reverse=True)[:6]
 
 
-def test_disputed_images_are_those_that_only_some_models_get():
+def test_the_worst_images_are_followed_by_large_misses_and_disputed_objects():
     box = [10, 10, 60, 60]
-    hard = [sample(f"hard {n}", [box], [0]) for n in range(8)]
-    dataset = with_pixels(labelled([sample("easy", [box], [0]), sample("disputed", [box], [0]), *hard]))
+    hard = [sample(f"hard {n}", [box], [0]) for n in range(6)]
+    lesser = [sample("small", [box], [0], size=(900, 900)), sample("large", [box], [0], size=(90, 90))]
+    dataset = with_pixels(labelled([sample("easy", [box], [0]), sample("disputed", [box], [0]), *hard, *lesser]))
     found = Detections(np.arange(2), np.float32([box, box]), np.float32([0.9, 0.9]), np.zeros(2, np.int64))
     shown = gallery(dataset, [evaluated("both", dataset, found), evaluated("first", dataset, found[:1])])
     assert [case.sample for case in shown.worst] == hard
+    assert [case.sample.name for case in shown.overlooked] == ["large", "small"]
     (case,) = shown.disputed
     assert case.sample.name == "disputed"
     assert [[box.kind for box in boxes] for boxes in case.verdicts] == [["found"], ["missed"]]

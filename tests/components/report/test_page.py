@@ -50,7 +50,7 @@ def test_tables_show_the_stored_scores_intervals_and_counts(models):
 
 def test_the_verdict_follows_validation_and_claims_only_what_the_interval_supports(models):
     verdict = text(page_of(DATASET, models).find(".//div[@class='verdict']"))
-    assert verdict.startswith("tight leads on validation")
+    assert verdict.startswith("tight ties on validation")
     assert "loose is behind it on test (−" in verdict
     assert "twin cannot be told apart" in verdict
     lucky = replace(models[0], results=models[0].results | {"val": models[0].results["val"] | {"map50_95": 1}})
