@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 
 import cv2
 import numpy as np
@@ -16,6 +15,8 @@ from components.promotion import Showing
 from components.promotion_config import GateConfig
 from components.serving.latency import median_latency_ms
 from components.serving.model_files import open_detector
+
+_TURNS = 3
 
 
 class TooFewImages(UserError):
@@ -43,11 +44,11 @@ class _Treated(Dataset):
 
 
 def _latencies_ms(models: list[Path], dataset: Dataset, timed_images: int) -> list[float]:
-    """The models take turns at each image, so that other work on the machine slows them alike."""
+    """The models take turns at each image and their best turns count, so that other work hardly sways the result."""
     detectors = [open_detector(model) for model in models]
     images = map(dataset.image, dataset.samples[:: max(len(dataset.samples) // timed_images, 1)][:timed_images])
-    turns = [[median_latency_ms(detector, [image]) for detector in detectors] for image in images]
-    return [median(times) for times in zip(*turns, strict=True)]
+    times = [[[median_latency_ms(each, [image]) for each in detectors] for _ in range(_TURNS)] for image in images]
+    return np.median(np.min(times, axis=1), axis=0).tolist()
 
 
 def try_models(models: list[Path], dataset: Dataset, gate: GateConfig, timed_images: int) -> list[Showing]:

@@ -68,6 +68,11 @@ def history(registry: Registry) -> list[Decision]:
     return sorted(decisions, key=lambda decision: decision.number)
 
 
+def former_champions(decisions: list[Decision]) -> set[int]:
+    """Every version that the records show as the champion at some time."""
+    return {number for past in decisions if past.crowns for number in (past.version, past.other) if number is not None}
+
+
 def _numbered(registry: Registry, decision: Decision) -> Decision:
     return replace(decision, number=1 + max((earlier.number for earlier in history(registry)), default=0))
 

@@ -1,6 +1,8 @@
 """MLflow's entry to a registered model. A copy of this file and of the serving file is all of the model's code."""
 
+import base64
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from mlflow.exceptions import MlflowException
 from components.serving.runtime import OnnxDetector
 
 ONNX_FILE = "model.onnx"
+_BASE64 = re.compile(rb"[A-Za-z0-9+/\r\n]+(?:={1,2}\s*)?")
 
 
 class RegisteredDetector:
@@ -24,7 +27,9 @@ class RegisteredDetector:
         records = []
         for position, encoded in enumerate(model_input["image"]):
             try:
-                records += self.detector.predict(encoded, position, confidence)
+                # MLflow's server decodes base64 under `dataframe_records`, but hands it on as it is under `inputs`.
+                content = base64.b64decode(encoded) if _BASE64.fullmatch(encoded) else encoded
+                records += self.detector.predict(content, position, confidence)
             except (ValueError, TypeError) as error:
                 raise MlflowException.invalid_parameter_value(f"image {position}: {error}") from error
         return records

@@ -37,7 +37,7 @@ def _trial(workspace: Workspace, params: Params, ours: StoredPackage, theirs: St
         return [str(error)], evidence
 
     count, left_out = len(images.samples), len(val.samples) - len(images.samples)
-    log.info("Scoring both on %d validation images; %d are left out, as a model trained on them.", count, left_out)
+    log.info("Scoring both on %d validation images, without %d that either was trained on", count, left_out)
     challenger, champion = try_models([ours.onnx, theirs.onnx], images, gate, params.evaluate.timed_images)
     verdict = judge(images, challenger, champion, gate, scoring)
     evidence |= {"images": count, "left_out": left_out, "gain": verdict.gain._asdict(), "notes": verdict.notes}

@@ -7,7 +7,7 @@ from pathlib import Path
 from mlflow.entities import LoggedModel
 from mlflow.models import Model
 
-from pipeline.registry.decisions import Decision, crown, history
+from pipeline.registry.decisions import Decision, crown, former_champions, history
 from pipeline.registry.package import Package
 from pipeline.registry.store import CHALLENGER, CHAMPION, Registry, unless_missing
 
@@ -70,9 +70,9 @@ def nominate(registry: Registry, best: int) -> str:
         return "It is the first champion."
     if aliases[CHAMPION] == best:
         return "It is the champion."
-    moves = [past.action for past in history(registry) if past.version == best and past.action != "refused"]
-    if moves[-1:] == ["rolled back"]:
-        return f"It was rolled back, so only `lowlight promote {best}` brings it before the gate again."
+    # Or a scheduled pipeline, which ends with the gate, would undo a rollback or a forced promotion.
+    if best in former_champions(history(registry)):
+        return f"It was the champion and has been replaced, so only `lowlight promote {best}` tests it again."
     if aliases.get(CHALLENGER) != best:
         registry.client.set_registered_model_alias(registry.name, CHALLENGER, str(best))
     return f"It is the challenger; `lowlight promote` tests it against the champion, version {aliases[CHAMPION]}."

@@ -6,7 +6,7 @@ from pathlib import Path
 from components.errors import UserError
 from components.serving.model_files import open_detector
 from pipeline.registry.config import RegistryConfig
-from pipeline.registry.decisions import Decision, crown, history, settle
+from pipeline.registry.decisions import Decision, crown, former_champions, history, settle
 from pipeline.registry.fetch import download_package
 from pipeline.registry.store import CHAMPION, Registry, mlflow_errors, open_registry, sole_writer
 from pipeline.workspace import Workspace
@@ -37,7 +37,7 @@ def rollback(workspace: Workspace, config: RegistryConfig, version: str | None, 
             print(f"Version {champion} is already {'the champion' if version else 'restored'}; nothing changed.")
             print("To go further back, name a former champion: `lowlight rollback VERSION`.")
             return
-        former = {number for past in crownings for number in (past.version, past.other) if number is not None}
+        former = former_champions(crownings)
         if target not in former:
             raise UserError(f"Version {target} was never the champion. `lowlight promote {target}` tests it.")
         if target not in (versions := registry.versions()):
