@@ -4,8 +4,6 @@ import json
 import posixpath
 from typing import Any
 
-import numpy as np
-
 from components.data import limits
 from components.data.paths import tidy
 from components.data.problems import Kind, Problems
@@ -69,7 +67,7 @@ def _merge(records: dict[str, Record], record: Record, problems: Problems) -> No
     earlier = records.setdefault(record.image, record)
     if earlier is record:
         return
-    if not np.array_equal(*(np.unique(each.rows[:, :6], axis=0) for each in (earlier, record))):
+    if sorted(earlier.rows[:, :6].tolist()) != sorted(record.rows[:, :6].tolist()):
         raise Malformed(f"{record.image} is also in {earlier.label_file}, with other boxes. Keep one of the two")
     if earlier.subset and record.subset and earlier.subset != record.subset:
         cause = f"it is in both {earlier.label_file} and {record.label_file}, and stays in {earlier.subset}"

@@ -13,6 +13,7 @@ from components.data.source_files import SourceFiles
 
 # Words that tell a folder of images from the matching folder of labels.
 _ROLE = re.compile(r"(jpeg)?images?|imgs?|labels?|ann|ann+o|annots?|annotations?|xmls?|txts?|obj|data")
+_MOST_NAMESAKES = 16  # more are not told apart, which keeps pairing linear
 _SUBSETS = {
     **dict.fromkeys(("train", "training", "trainval"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -85,21 +86,24 @@ def _best(wanted: str, images: list[str]) -> list[str]:
 
 
 def pair(images: list[str], label_files: list[str]) -> Pairing:
-    """By stem within matching folders. Folders that have no such match are paired by stem alone."""
+    """By stem within matching folders. Without such a match: by the last folder and stem, or by stem alone."""
     by_place = _grouped(images, lambda name: (_folder(name), stem_of(name)))
     places = {name: (_folder(name), stem_of(posixpath.splitext(name)[0])) for name in label_files}
     matched = {place[0] for place in places.values() if place in by_place}
-    by_stem = _grouped((image for image in images if _folder(image) not in matched), stem_of)
+    unmatched = [image for image in images if _folder(image) not in matched]
+    by_parent = _grouped(unmatched, lambda name: (_folder(name)[-1:], stem_of(name)))
+    by_stem = _grouped(unmatched, stem_of)
     image_folders = set(map(_folder, images))
     pairing = Pairing({}, [], {})
     for label_file, (folder, stem) in places.items():
         wanted = posixpath.splitext(label_file)[0]
         found = by_place.get((folder, stem), [])
         if not found and not (folder and folder in image_folders):
-            found = by_stem.get(stem, [])
-            if subset := subset_of_image(wanted):
+            found = (by_parent.get((folder[-1:], stem)) or by_stem.get(stem, []))[:_MOST_NAMESAKES]
+            if len(found) < _MOST_NAMESAKES and (subset := subset_of_image(wanted)):
                 found = [image for image in found if subset_of_image(image) in (subset, None)]
-        found = _best(wanted, found)
+        if len(found) < _MOST_NAMESAKES:
+            found = _best(wanted, found)
         if len(found) == 1:
             pairing.labels.setdefault(found[0], []).append(label_file)
         elif found:

@@ -58,6 +58,12 @@ EXPORTS = {
         {"photos/A.JPG": ..., "saved/a.txt": ROW, "saved/classes.txt": NAMES},
         {"photos/A.JPG": None},
     ),
+    "folders of any name": (
+        {"classes.txt": NAMES}
+        | {f"photos/cam{number}/a.jpg": ... for number in (1, 2)}
+        | {f"boxes/cam{number}/a.txt": ROW for number in (1, 2)},
+        {"photos/cam1/a.jpg": None, "photos/cam2/a.jpg": None},
+    ),
     "written on windows": (
         {
             "night.yml": "path: C:\\Users\\me\\night\r\ntrain: Images\\Day1\r\nval: [images\\day2]\r\ntest:\r\n"
