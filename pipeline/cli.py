@@ -28,6 +28,8 @@ def _describe(error: OSError) -> str:
 
 
 def main() -> None:
+    # A class name must not stop a command in an ASCII locale.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     environment.keep_local()
     environment.log_to_terminal()
     try:

@@ -1,6 +1,5 @@
 """The evaluate stage: one model's scores, plots and ONNX file."""
 
-import hashlib
 import json
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from components.evaluation.tables import SCORED_SUBSETS, headline, write_tables
 from components.files import replacing, replacing_folder, write_json
 from components.hardware import keep_freed_memory
 from components.lighting import read_conditions
+from pipeline.data_hash import data_hash
 from pipeline.evaluation_log import log_evaluation
 from pipeline.registry.subsets import open_subsets
 from pipeline.workspace import ModelFiles, Workspace, made_by
@@ -30,10 +30,10 @@ def _training_run(files: ModelFiles, train: Dataset, val: Dataset) -> str | None
     if not files.run.exists():
         return None
     try:
-        run_id, data_hash = itemgetter("run_id", "data_hash")(json.loads(files.run.read_bytes()))
+        run_id, trained_on = itemgetter("run_id", "data_hash")(json.loads(files.run.read_bytes()))
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{files.run} is damaged. Run `lowlight train` to write it again.") from error
-    if data_hash != hashlib.sha256((train.fingerprint + val.fingerprint).encode()).hexdigest():
+    if trained_on != data_hash(train, val):
         raise UserError(
             f"The data or its split has changed since {files.weights} was trained, so it may have seen the images "
             "that it would be scored on. Run `dvc repro` to train it again."

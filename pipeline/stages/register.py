@@ -1,6 +1,5 @@
 """The register stage: each evaluated model becomes a version, and the best on validation gets an alias."""
 
-import hashlib
 import json
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ from components.evaluation.stored import read_results
 from components.files import write_json
 from components.serving.model_files import exported_beside
 from pipeline import tracking
+from pipeline.data_hash import data_hash
 from pipeline.registry.decisions import settle
 from pipeline.registry.figures import FIGURES, METRIC_NAMES
 from pipeline.registry.package import Package
@@ -28,11 +28,11 @@ def _entry(workspace: Workspace, name: str, train: Dataset, val: Dataset) -> Ent
     onnx, evaluation = (made_by(path, f"evaluate {name}") for path in (files.onnx, files.evaluation))
     try:
         trained = json.loads(run_file.read_bytes())
-        run_id, data_hash, settings = trained["run_id"], trained["data_hash"], trained["settings"]
+        run_id, trained_on, settings = trained["run_id"], trained["data_hash"], trained["settings"]
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{run_file} is damaged. Run `lowlight train {name}` to write it again.") from error
     # The version would otherwise list training images that the model never saw, and omit some that it did.
-    if data_hash != hashlib.sha256((train.fingerprint + val.fingerprint).encode()).hexdigest():
+    if trained_on != data_hash(train, val):
         raise UserError(f"{name} was trained on other data or another split. Run `dvc repro`, or `lowlight train`.")
     if (detector := exported_beside(weights, threads=1)) is None:
         raise UserError(f"{onnx} was not made from the present weights. Run `lowlight evaluate {name}`.")
@@ -44,7 +44,7 @@ def _entry(workspace: Workspace, name: str, train: Dataset, val: Dataset) -> Ent
         f"{len(train.samples):,} training images, {len(detector.classes)} classes"
     )
     package = Package(onnx.read_bytes(), detector.confidence, frozenset(sample.digest for sample in train.samples))
-    return Entry(name, run_id, package, description, {MODEL_TAG: name, DATA_TAG: data_hash, **figures})
+    return Entry(name, run_id, package, description, {MODEL_TAG: name, DATA_TAG: trained_on, **figures})
 
 
 def run(workspace: Workspace, params: "Params", name: str | None) -> None:

@@ -11,10 +11,10 @@ import psutil
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from components.training.journal import PROGRESS_FILE, STATUS_FILE
-from components.training.progress import EpochRecord, Progress
+from components.training.journal import STATUS_FILE
+from components.training.progress import EpochRecord
 from pipeline.training.recorder import Recorder
-from pipeline.training.runs import Run
+from pipeline.training.runs import Run, read_progress
 
 _SECONDS_BETWEEN_LOOKS = 1.0
 _SECONDS_BETWEEN_SYSTEM_METRICS = 15
@@ -80,10 +80,9 @@ class Monitor:
                 bar.set_postfix(status["losses"], refresh=False)
                 self._estimate(status["step"], status["time"])
             bar.update(status.get("step", bar.n) - bar.n)
-        if stored := self.run.store.read_json(PROGRESS_FILE):
-            for record in Progress.from_dict(stored).history[len(self.history) :]:
-                log.info("%s: %s", self.run.request.model, describe(record, self.run.recipe.epochs))
-                self.history = [*self.history, record]
+        for record in read_progress(self.run.store).history[len(self.history) :]:
+            log.info("%s: %s", self.run.request.model, describe(record, self.run.recipe.epochs))
+            self.history = [*self.history, record]
         # A slow or absent MLflow holds up neither training nor the display.
         if self.logging is None or self.logging.done():
             self.logging = in_background(self._log)

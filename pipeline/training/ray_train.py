@@ -1,8 +1,6 @@
 """Runs the training loop under Ray Train, which supplies the workers and their process group."""
 
-import errno
 import logging
-import os
 import uuid
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -15,9 +13,8 @@ import torch
 from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
-from components.errors import UserError
-from components.hardware import usable_cores
-from pipeline.training.worker import WorkOrder, work
+from components.training.progress import EpochRecord
+from pipeline.training.worker import AfterEpoch, WorkOrder, hopeless, prepare_ray_process, work
 
 _RESTARTS = 3
 log = logging.getLogger(__name__)
@@ -45,21 +42,13 @@ class _OneMachine(TorchConfig):
         return _FileRendezvous
 
 
+def _report(record: EpochRecord) -> None:
+    ray.train.report(asdict(record))
+
+
 def _run_worker(config: dict[str, Any]) -> None:
-    os.environ["HOME"] = config["home"]  # Ray's is a scratch folder, without the user's credentials or caches
-    torch.set_num_threads(config["threads"])
-    work(config["order"], get_device(), lambda record: ray.train.report(asdict(record)))
-
-
-def _hopeless(error: ray.train.TrainingFailedError) -> BaseException | None:
-    """The cause, if another attempt would only meet it again."""
-    for failure in getattr(error, "worker_failures", {}).values():
-        cause = getattr(failure, "_base_exc", failure)
-        if isinstance(cause, UserError) or getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-            return cause
-        if isinstance(cause, torch.OutOfMemoryError):
-            return UserError("The GPU ran out of memory. Lower train.batch_size or train.image_size.")
-    return None
+    prepare_ray_process(config["home"], config["threads"])
+    work(config["order"], get_device(), config["after_epoch"])
 
 
 def one_machine_trainer(
@@ -76,16 +65,19 @@ def one_machine_trainer(
     )
 
 
-def fit(order: WorkOrder, workers: int, on_gpu: bool, scratch: Path) -> None:
+def fit(
+    order: WorkOrder, workers: int, on_gpu: bool, scratch: Path, cores: int, after_epoch: AfterEpoch = _report
+) -> None:
     """Restarts are made here and not by Ray, which would also retry a mistake in the user's settings."""
-    config = {"order": order, "home": str(Path.home()), "threads": max(1, usable_cores() // workers)}
+    config = {"order": order, "home": Path.home(), "threads": max(1, cores // workers), "after_epoch": after_epoch}
     for restarts in range(_RESTARTS + 1):
         try:
             one_machine_trainer(_run_worker, config, workers, on_gpu, scratch).fit()
             return
         except ray.train.TrainingFailedError as error:
-            if cause := _hopeless(error):
-                raise cause from None
+            for failure in getattr(error, "worker_failures", {}).values():
+                if cause := hopeless(getattr(failure, "_base_exc", failure)):
+                    raise cause from None
             if restarts == _RESTARTS:
                 raise
             log.warning("A worker failed; continuing from the last checkpoint. %s", str(error).strip().splitlines()[-1])

@@ -4,21 +4,28 @@ import hashlib
 import json
 import logging
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from components.errors import UserError
 from components.training.checkpoints import Checkpoint, checkpoint_names, load_checkpoint, save_checkpoint
 from components.training.journal import PROGRESS_FILE
+from components.training.progress import Progress
 from components.training.recipe import Recipe
 from components.training.store import RunStore
 from models.architecture import Architecture
 from pipeline.code_hash import code_hash
 from pipeline.schema import suggestion
+from pipeline.workspace import Workspace
 
 FORMAT_VERSION = 1
 _RECORD = "run.json"
 _PASSED_OVER = "passed-over"
+_TRIAL = "_trial"  # no model can have this name
 log = logging.getLogger(__name__)
 
 
@@ -32,6 +39,7 @@ class Request:
     classes: tuple[str, ...]
     data_hash: str
     batch_follows_hardware: bool
+    is_trial: bool = False  # of a search or a study: one of many, which replaces no other run
 
     @property
     def identity(self) -> str:
@@ -41,7 +49,7 @@ class Request:
 
     @property
     def name(self) -> str:
-        return f"{self.model}-{self.identity}"
+        return f"{_TRIAL if self.is_trial else self.model}-{self.identity}"
 
 
 @dataclass(frozen=True)
@@ -52,13 +60,37 @@ class Run:
     key: str  # finds the MLflow run; a fresh start gets a new one
     passed_over: tuple[str, ...]  # keys of unfinished runs that this one replaces
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        settings = asdict(self.recipe)
+        return {"recipe": settings.pop("name"), **settings, "init": self.recipe.init or "scratch"}
+
+
+def storage_of(workspace: Workspace) -> str:
+    return str(workspace.state / "runs")
+
+
+@contextmanager
+def sole_driver(workspace: Workspace, name: str, activity: str) -> Iterator[None]:
+    try:
+        lock = FileLock(workspace.state / "locks" / f"{name}.lock").acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"Another process is already {activity} in this workspace.") from None
+    with lock:
+        yield
+
 
 def _folder(storage: str, name: str) -> RunStore:
     return RunStore(f"{storage}/{name}")
 
 
+def read_progress(store: RunStore) -> Progress:
+    stored = store.read_json(PROGRESS_FILE)
+    return Progress.from_dict(stored) if stored else Progress()
+
+
 def _is_unfinished(store: RunStore) -> bool:
-    return not (store.read_json(PROGRESS_FILE) or {}).get("finished")
+    return not read_progress(store).finished
 
 
 def _pass_over(storage: str, request: Request, resume: str | None) -> list[str]:
@@ -102,6 +134,18 @@ def _adoptable(storage: str, name: str, request: Request) -> tuple[Checkpoint, i
     return checkpoint, record["batch_size"]
 
 
+def _finished_twin(storage: str, request: Request) -> tuple[Checkpoint, int] | None:
+    """The same training, done under another name: by a search, a study or the train stage."""
+    for name in RunStore(storage).names():
+        if name != request.name and name.endswith(f"-{request.identity}"):
+            store = _folder(storage, name)
+            record, checkpoint = store.read_json(_RECORD), None if _is_unfinished(store) else load_checkpoint(store)
+            # A run that was resumed across an edit is not what its identity would have made.
+            if record and not record.get("resumed") and checkpoint and checkpoint.progress.finished:
+                return checkpoint, record["batch_size"]
+    return None
+
+
 def _record(request: Request, batch_size: int) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
@@ -121,7 +165,9 @@ def open_run(storage: str, request: Request, *, fresh: bool = False, resume: str
     # The same command, repeated after a kill, must go on from its own checkpoints.
     if resume and resume not in (request.name, (record or {}).get("resumed")):
         adopted, batch_size = _adoptable(storage, resume, request)
-    passed_over = _pass_over(storage, request, resume)
+    elif not fresh and not checkpoint_names(store) and (twin := _finished_twin(storage, request)):
+        adopted, batch_size = twin
+    passed_over = [] if request.is_trial else _pass_over(storage, request, resume)
     if record and (fresh or adopted):
         passed_over += [record["key"]] if _is_unfinished(store) else []
         record = None
@@ -130,6 +176,7 @@ def open_run(storage: str, request: Request, *, fresh: bool = False, resume: str
             store.remove(name)
         if adopted:
             save_checkpoint(store, adopted)
+            store.write_json(PROGRESS_FILE, asdict(adopted.progress))
         record = _record(request, batch_size) | {"resumed": resume}
         store.write_json(_RECORD, record)
     store.remove(_PASSED_OVER)

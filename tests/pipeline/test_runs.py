@@ -1,10 +1,11 @@
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 import torch
 
 from components.errors import UserError
 from components.training.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from components.training.journal import PROGRESS_FILE
 from components.training.progress import EpochRecord, Progress
 from models.architecture import NAMED
 from pipeline.code_hash import imported_modules
@@ -92,3 +93,24 @@ def test_only_the_code_that_a_stage_runs_counts_for_it():
     assert {"models.sci", "models.loss", "components.training.render"} <= set(training)
     assert not [name for name in training if name.startswith(("pipeline", "components.data.readers"))]
     assert "components.data.duplicates" in splitting and not [name for name in splitting if name.startswith("models")]
+
+
+def finish(run):
+    checkpoint = load_checkpoint(run.store)
+    checkpoint.progress.finished = True
+    save_checkpoint(run.store, checkpoint)
+    run.store.write_json(PROGRESS_FILE, asdict(checkpoint.progress))
+
+
+@pytest.mark.parametrize("twin", [replace(REQUEST, is_trial=True), replace(REQUEST, model="renamed")])
+def test_a_finished_run_serves_every_request_for_the_same_training(twin, interrupted, tmp_path):
+    assert epochs_in(open_run(str(tmp_path), twin)) == 0
+    finish(interrupted)
+    assert load_checkpoint(open_run(str(tmp_path), twin).store).progress.finished
+    assert epochs_in(open_run(str(tmp_path), twin, fresh=True)) == 0
+
+
+def test_trials_pass_over_nothing_and_are_not_passed_over(interrupted, tmp_path):
+    trials = [open_run(str(tmp_path), replace(changed(seed=seed), is_trial=True)) for seed in (1, 2)]
+    assert [trial.passed_over for trial in trials] == [(), ()]
+    assert open_run(str(tmp_path), changed(seed=3)).passed_over == (interrupted.key,)

@@ -1,0 +1,91 @@
+"""From parameters to all that one training needs. The train stage, searches and studies share it."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from components.data.dataset import Dataset
+from components.data.shards import open_shards
+from components.data.split_file import read_split
+from components.errors import UserError
+from components.lighting import LightingRanges
+from components.training.config import TrainConfig
+from components.training.initial_weights import start_from
+from components.training.job import check_determinism
+from components.training.recipe import resolve_recipe, resolve_workers
+from models.architecture import Architecture
+from models.detector import Detector
+from pipeline.data_hash import data_hash
+from pipeline.initial_weights import fetch_initial_weights
+from pipeline.training.runs import Request, Run
+from pipeline.training.worker import WorkOrder
+from pipeline.workspace import Workspace, made_by
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class SplitData:
+    split: Path
+    ratio: str  # as `data.split` gives it
+    train: Dataset
+    val: Dataset
+    test: Dataset
+
+
+def open_data(workspace: Workspace, ratio: str, split_path: Path | None = None) -> SplitData:
+    """Divided by the workspace's split, unless another file is given."""
+    split_path = split_path or workspace.split
+    dataset, split = open_shards(made_by(workspace.shards, "download")), read_split(made_by(split_path, "split"))
+    if {name for names in split.values() for name in names} != {sample.name for sample in dataset.samples}:
+        raise UserError(f"{split_path} was made for other data. Run `dvc repro`, or `lowlight split` first.")
+    subsets = {subset: dataset.select(names) for subset, names in split.items()}
+    for subset in ("train", "val"):
+        if not any((~sample.crowd).any() for sample in subsets[subset].samples):
+            raise UserError(f"The {subset} split has no labelled objects. Add labelled images, or change data.split.")
+    return SplitData(split_path, ratio, **subsets)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    request: Request
+    config: TrainConfig
+    data: SplitData
+    init: Path | None
+
+    def order(self, workspace: Workspace, run: Run) -> WorkOrder:
+        paths = workspace.shards, self.data.split, workspace.state / "decoded"
+        return WorkOrder(self.request.architecture, run.recipe, self.config, *paths, run.store.address, self.init)
+
+
+def check_inits(plans: list[Plan]) -> None:
+    """Say what the starting weights give each architecture, or refuse them."""
+    for (architecture, init), request in {(p.request.architecture, p.init): p.request for p in plans}.items():
+        if init:
+            taken = start_from(init, Detector(architecture, len(request.classes)), request.classes)
+            log.info("%s: starting from %s; %s", request.model, request.recipe.init, taken.describe())
+
+
+def plan_training(
+    workspace: Workspace,
+    data: SplitData,
+    name: str,
+    architecture: Architecture,
+    config: TrainConfig,
+    ranges: LightingRanges,
+    *,
+    seed: int,
+    gpus: int,
+) -> Plan:
+    """Refuses settings that cannot train here. `seed` is that of the weights and batches; `data` is already split."""
+    if config.workers != "auto" and config.workers > gpus > 0:
+        raise UserError(f"train.workers is {config.workers}, and this machine has {gpus} GPU(s).")
+    if config.deterministic:
+        check_determinism(architecture, on_gpu=gpus > 0)
+    demo, initial = data.train.name == "demo", fetch_initial_weights(workspace, config.init)
+    recipe = resolve_recipe(config, architecture, ranges, seed=seed, demo=demo, gpus=gpus)
+    resolve_workers(config.workers, recipe.batch_size, gpus)
+    follows_hardware = config.recipe == "fast" and config.batch_size == "auto" and not demo
+    recipe = replace(recipe, init=initial.description)
+    request = Request(name, architecture, recipe, data.train.classes, data_hash(data.train, data.val), follows_hardware)
+    return Plan(request, config, data, initial.path)
