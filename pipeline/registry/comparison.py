@@ -59,7 +59,7 @@ def _newest_runs(client: MlflowClient, dataset: str, limit: int) -> list[Row]:
 def _named_runs(client: MlflowClient, name: str) -> list[Run]:
     """Matched here and not in MLflow's query language, which cannot quote every name."""
     if re.fullmatch("[0-9a-f]{32}", name):
-        return [run] if (run := unless_missing(lambda: client.get_run(name))) else []
+        return [found] if (found := unless_missing(lambda: client.get_run(name))) else []
     experiments = [experiment.experiment_id for experiment in all_pages(client.search_experiments)]
     return [
         run

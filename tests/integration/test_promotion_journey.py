@@ -3,13 +3,9 @@
 import base64
 import json
 import os
-import signal
-import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -29,6 +25,7 @@ from pipeline.registry.store import Registry
 from pipeline.registry.subsets import open_subsets
 from pipeline.tracking import connect
 from pipeline.workspace import Workspace
+from tests.registry_support import mlflow_server
 
 pytestmark = pytest.mark.cluster
 
@@ -116,31 +113,12 @@ def served(workspace, address):
     elsewhere = workspace.root / "elsewhere"
     elsewhere.mkdir()
     (elsewhere / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({HIDDEN}))\n")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    environment = os.environ | {
-        "PYTHONPATH": str(elsewhere),
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "MLFLOW_TRACKING_URI": connect(workspace).tracking_uri,
-    }
+    environment = os.environ | {"PYTHONPATH": str(elsewhere), "MLFLOW_TRACKING_URI": connect(workspace).tracking_uri}
     hidden = subprocess.run([sys.executable, "-c", "import pipeline"], cwd=elsewhere, env=environment, check=False)
     assert hidden.returncode
-    command = f"mlflow models serve -m {address} --env-manager local --host 127.0.0.1 --port {port}".split()
-    server = subprocess.Popen(command, cwd=elsewhere, env=environment, start_new_session=True)
-    try:
-        deadline = time.monotonic() + 300
-        while True:
-            assert server.poll() is None and time.monotonic() < deadline, "the server did not start"
-            try:
-                requests.get(f"http://127.0.0.1:{port}/ping", timeout=60).raise_for_status()
-                break
-            except requests.ConnectionError:
-                time.sleep(0.3)
-        yield f"http://127.0.0.1:{port}/invocations"
-    finally:
-        if server.poll() is None:
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
+    command = ["models", "serve", "-m", address, "--env-manager", "local"]
+    with mlflow_server(command, "/ping", elsewhere, environment) as url:
+        yield f"{url}/invocations"
 
 
 def overlap(a, b):
