@@ -65,3 +65,34 @@ registry:
     contrast: [0.4] # and under these
     max_slowdown: 3.0 # its latency over the champion's; null for no limit
     max_latency_ms: null # its latency on the machine that promotes; null for no limit
+
+tune: # `lowlight tune SEARCH`; its trials inherit train.* (see docs/tuning.md)
+  metric: map50_95 # or map50: on validation, it stops trials early and chooses the winner
+  hours: null # the time budget of each search; null for no limit
+  at_once: auto # trials side by side, in studies too: as many as the GPUs hold, or one for each 8 cores
+  per_gpu: 1 # trials that share each GPU, in studies too
+  searches: # a space takes `model`, a model's parts, train.* and augment.train.*
+    beta: # a grid, as every search is by default: each point trains to the end
+      model: goi-yolo # built in, or a variant
+      space:
+        beta: [0.1, 0.2, 0.25, 0.3, 0.5] # DySample's offset scale
+    groups:
+      model: goi-yolo # built in, or a variant
+      space:
+        groups: [1, 4, 8] # DySample's channel groups
+    batch-size:
+      model: dark-yolo # built in, or a variant
+      space:
+        train.batch_size: [4, 8, 16] # over all of a trial's workers
+    joint:
+      model: goi-yolo # built in, or a variant
+      method: optuna # Optuna chooses the points, and ASHA stops those that lag
+      trials: 24 # points to try
+      space:
+        beta: [0.1, 0.2, 0.25, 0.3, 0.5] # a list is a choice
+        groups: [1, 4, 8] # each must divide 128
+        train.batch_size: [4, 8, 16] # over all of a trial's workers
+        train.learning_rate: {low: 0.002, high: 0.04, log: true} # a range
+
+study: # `lowlight study NAME`; its rows inherit train.* (see docs/studies.md)
+  seeds: 3 # runs of each row, with seeds counted up from `seed`; the split stays the same

@@ -14,6 +14,7 @@ from components.training.config import TrainConfig
 from models.architecture import NAMED, Architecture
 from pipeline.registry.config import RegistryConfig
 from pipeline.schema import build, parse_yaml, suggestion
+from pipeline.tuning.config import StudyConfig, TuneConfig
 
 # A model's name becomes a folder and a DVC stage.
 _MODEL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
@@ -31,6 +32,8 @@ class Params:
     train: TrainConfig = field(default_factory=TrainConfig)
     evaluate: EvaluateConfig = field(default_factory=EvaluateConfig)
     registry: RegistryConfig = field(default_factory=RegistryConfig)
+    tune: TuneConfig = field(default_factory=TuneConfig)
+    study: StudyConfig = field(default_factory=StudyConfig)
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**32:
@@ -68,20 +71,25 @@ class Params:
         return (next(known for known in (*self.models, *self.variants, *NAMED) if known.lower() == name.lower()),)
 
 
-def _override(values: dict[str, Any], assignment: str) -> None:
-    key, equals, text = assignment.partition("=")
-    if not equals or not key.strip():
-        raise UserError(f"--set takes KEY=VALUE, such as train.epochs=20, not {assignment!r}")
-    *sections, last = key.strip().split(".")
+def assign(values: dict[str, Any], key: str, value: Any) -> None:
+    """By a dotted key."""
+    *sections, last = key.split(".")
     for section in sections:
         if values.get(section) is None:
             values[section] = {}
         values = values[section]
         if not isinstance(values, dict):
             raise UserError(f"--set {key}: {section} is a value, and has no keys")
+    values[last] = value
+
+
+def _override(values: dict[str, Any], assignment: str) -> None:
+    key, equals, text = assignment.partition("=")
+    if not equals or not key.strip():
+        raise UserError(f"--set takes KEY=VALUE, such as train.epochs=20, not {assignment!r}")
     # Only lists, mappings and quotes need YAML. Anything else stays as typed, so that a path may hold "#" or ": ".
     structured = text.strip()[:1] in ("[", "{", "'", '"') or text.strip() in ("null", "")
-    values[last] = parse_yaml(text, f"--set {key}") if structured else text.strip()
+    assign(values, key.strip(), parse_yaml(text, f"--set {key}") if structured else text.strip())
 
 
 def load_params(path: Path, overrides: list[str]) -> Params:

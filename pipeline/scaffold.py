@@ -1,4 +1,4 @@
-"""A new workspace: the pipeline's two files, in a git and DVC repository."""
+"""A new workspace: the pipeline's files, in a git and DVC repository."""
 
 import shutil
 import subprocess
@@ -8,6 +8,7 @@ from pathlib import Path
 from components.errors import UserError
 
 _IGNORED = ("/.lowlight/", "/data/", "/outputs/", "/mlflow.db*", "/mlruns/", "/dvc_plots/", "/predictions/", ".env")
+_FILES = ("tune/dvc.yaml", "dvc.yaml", "params.yaml")
 
 
 def _template(name: str) -> Path:
@@ -23,7 +24,7 @@ def _run(folder: Path, *command: str) -> None:
 
 
 def create_workspace(folder: Path) -> None:
-    for name in ("dvc.yaml", "params.yaml"):
+    for name in reversed(_FILES):
         if (folder / name).exists():
             raise UserError(f"{folder / name} already exists, and is left as it is. Choose another folder.")
     if not shutil.which("git"):
@@ -37,5 +38,6 @@ def create_workspace(folder: Path) -> None:
     with (folder / ".gitignore").open("a") as ignored:
         ignored.write("\n".join(["", *_IGNORED, ""]))
     # Last, so that a failed attempt can be repeated.
-    for name in ("dvc.yaml", "params.yaml"):
+    for name in _FILES:
+        (folder / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(_template(name), folder / name)

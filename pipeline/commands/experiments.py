@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pipeline.commands.options import Overrides, open_workspace
+
+app = typer.Typer()
+
+
+@app.command()
+def tune(
+    search: Annotated[str | None, typer.Argument(help="One of tune.searches. Without it, they are listed.")] = None,
+    overrides: Overrides = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Write the winner into params.yaml.")] = False,
+) -> None:
+    """Search for the settings that do best on validation, continuing if it was stopped."""
+    workspace, params = open_workspace(overrides)
+    if search is None:
+        for name, declared in map(params.tune.search, params.tune.searches):
+            print(f"{name:14}{declared.method:8}{declared.model}: {', '.join(declared.space)}")
+        return
+    from pipeline.stages import tune as stage
+
+    stage.run(workspace, params, search, overrides=overrides or [], apply=apply)
+
+
+@app.command()
+def study(
+    name: Annotated[str | None, typer.Argument(help="A table of either paper. Without it, they are listed.")] = None,
+    overrides: Overrides = None,
+    seeds: Annotated[int | None, typer.Option(metavar="N", help="Runs of each row, in place of study.seeds.")] = None,
+    detections: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FILE", help="Add another detector's COCO results to a comparison; repeatable."),
+    ] = None,
+    coco: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Only write the study's split as COCO files, for other detectors."),
+    ] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For dark-quality: pictures in low/, references in high/.")
+    ] = None,
+) -> None:
+    """Run one of the papers' tables over several seeds, reusing finished runs."""
+    if name is None:
+        from components.studies.catalogue import STUDIES
+
+        for each in STUDIES.values():
+            print(f"{each.name:23}{f'{each.paper.name}, Table {each.table}':21}{each.title}")
+        return
+    workspace, params = open_workspace([*(overrides or []), *([] if seeds is None else [f"study.seeds={seeds}"])])
+    from pipeline.studies import running
+
+    if coco:
+        running.write_coco(workspace, params, name, coco)
+    else:
+        running.run(workspace, params, name, detections or [], pairs)

@@ -1,0 +1,91 @@
+"""A trial inside its Ray process: trains on a thread, and hands out one validation score at a time."""
+
+import time
+import uuid
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from components.hardware import best_device
+from components.training.store import RunStore
+from pipeline.training.monitor import in_background
+from pipeline.training.runs import read_progress
+from pipeline.training.worker import WorkOrder, hopeless, prepare_ray_process, work
+from pipeline.tuning.capacity import Capacity
+from pipeline.tuning.permit import SECONDS_BETWEEN_LOOKS, Permit
+from pipeline.tuning.trial import validation_curve
+
+# Ray Tune can end a trial only between two results, so one is given this often, even if it is empty.
+_SECONDS_BETWEEN_RESULTS = 3
+
+
+@dataclass(frozen=True)
+class Assignment:
+    order: WorkOrder
+    capacity: Capacity
+    judged_by: str | None  # the metric on which it may be stopped early
+    home: Path
+    scratch: Path
+
+
+class Attempt:
+    def __init__(self, assignment: Assignment) -> None:
+        self.assignment, self.store = assignment, RunStore(assignment.order.store_address)
+        self.permit = Permit(str(assignment.scratch / uuid.uuid4().hex))
+        self.training: Future[None] | None = None
+        self.reported_epoch = self.granted_epoch = 0
+
+    def _train(self) -> None:
+        order, capacity = self.assignment.order, self.assignment.capacity
+        prepare_ray_process(self.assignment.home, capacity.cores)
+        if capacity.workers == 1:
+            work(order, best_device(), self.permit.wait)  # Ray Train would start six more processes
+            return
+        from pipeline.training.ray_train import fit
+
+        fit(order, capacity.workers, capacity.gpus > 0, self.assignment.scratch, capacity.cores, self.permit.wait)
+
+    def _go_on(self) -> None:
+        recipe = self.assignment.order.recipe
+        later = range(self.reported_epoch + 1, recipe.epochs)
+        until = (
+            next(filter(recipe.validates_after, later), recipe.epochs) if self.assignment.judged_by else recipe.epochs
+        )
+        if until > self.granted_epoch:
+            self.granted_epoch = until
+            self.permit.grant(until)
+        self.training = self.training or in_background(self._train)
+
+    def _look(self) -> dict[str, Any]:
+        ended, progress = self.training is not None and self.training.done(), read_progress(self.store)
+        if self.training and ended and (error := self.training.exception()):
+            if cause := hopeless(error):
+                return {"done": True, "error": str(cause)}
+            raise error
+        curve = validation_curve(progress, self.assignment.judged_by) if self.assignment.judged_by else {}
+        # A resumed trial first reports the epochs that it already has.
+        unreported = [epoch for epoch in curve if epoch > self.reported_epoch]
+        result: dict[str, Any] = {}
+        if progress.finished or ended:
+            self.stop(wait=True)
+            result, unreported = {"done": True}, unreported[-1:]
+        if unreported:
+            self.reported_epoch = unreported[0]
+            result |= {"epoch": self.reported_epoch, "score": curve[self.reported_epoch]}
+        return result
+
+    def step(self) -> dict[str, Any]:
+        """Any of `epoch` with `score`, `done` and `error`."""
+        deadline = time.monotonic() + _SECONDS_BETWEEN_RESULTS
+        while not (result := self._look()) and time.monotonic() < deadline:
+            self._go_on()
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+        return result
+
+    def stop(self, wait: bool = False) -> None:
+        """Workers that are in the middle of an epoch are not waited for, unless `wait` says so."""
+        if self.training:
+            self.permit.grant(self.granted_epoch, then_stop=True)
+            if wait or self.reported_epoch >= self.granted_epoch:
+                self.training.exception()

@@ -1,0 +1,49 @@
+"""What a search must remember across a kill: its points, how each ended, and the time that it has used."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from components.errors import UserError
+from components.files import write_json
+from pipeline.tuning.trial import Trial
+
+FORMAT_VERSION = 1
+_SECONDS_BETWEEN_SAVES = 15
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self.path, self.opened_at = path, time.monotonic()
+        self.saved_at = self.opened_at
+        try:
+            stored = (
+                json.loads(path.read_bytes()) if path.exists() else {"format_version": 1, "seconds": 0, "trials": {}}
+            )
+            if stored["format_version"] > FORMAT_VERSION:
+                raise UserError(f"{path} was written by a newer release of lowlight. Upgrade to open it.")
+            self.earlier_seconds: float = stored["seconds"]
+            self.entries: dict[str, dict[str, Any]] = stored["trials"]  # by label, in order
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(
+                f"{path} is damaged. Delete it to start the search again; finished runs are kept."
+            ) from error
+
+    @property
+    def seconds(self) -> float:
+        return self.earlier_seconds + time.monotonic() - self.opened_at
+
+    def note(self, trial: Trial) -> None:
+        entry = {"point": trial.point, "state": trial.state, "error": trial.error}
+        if entry != self.entries.get(trial.label):
+            self.entries[trial.label] = entry
+            self.save()
+
+    def keep_time(self) -> None:
+        if time.monotonic() - self.saved_at > _SECONDS_BETWEEN_SAVES:
+            self.save()
+
+    def save(self) -> None:
+        self.saved_at = time.monotonic()
+        write_json(self.path, {"format_version": FORMAT_VERSION, "seconds": self.seconds, "trials": self.entries})

@@ -1,0 +1,154 @@
+"""Runs a roster's trials under Ray Tune, which places them, restarts one that dies and stops those that lag."""
+
+import gc
+import logging
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search import Searcher
+
+from pipeline.tuning.attempt import Assignment, Attempt
+from pipeline.tuning.capacity import Capacity
+from pipeline.tuning.roster import Roster
+from pipeline.tuning.trial import Trial
+from pipeline.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pipeline.tuning.running import Halving
+
+_TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even when told to be silent
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would turn Ctrl-C into an ordinary end
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # searches resume from their ledger, never from Tune's state
+}
+_RESTARTS = 1
+_ERROR_FILE = "error.txt"
+
+
+class TrialProcess(tune.Trainable):
+    def setup(self, config: dict[str, Any]) -> None:
+        self.attempt = Attempt(config["assignment"])
+
+    def step(self) -> dict[str, Any]:
+        return self.attempt.step()
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.attempt.stop(wait=True)
+        self.setup(new_config)
+        gc.collect()
+        return True
+
+    def cleanup(self) -> None:
+        self.attempt.stop()
+
+
+def asha(halving: "Halving") -> ASHAScheduler:
+    # By our own epoch: Tune's count of iterations starts again when a trial resumes.
+    return ASHAScheduler(
+        time_attr="epoch",
+        metric="score",
+        mode="max",
+        max_t=halving.most_epochs,
+        grace_period=min(halving.grace_epochs, halving.most_epochs),
+        reduction_factor=halving.reduction,
+        stop_last_trials=False,
+    )
+
+
+def remind(scheduler: Any, name: str, curve: dict[int, float]) -> None:
+    """Tell the scheduler of a trial that it did not see, so that a resumed search is as strict as before."""
+    stand_in = SimpleNamespace(trial_id=name)
+    scheduler.on_trial_add(None, stand_in)
+    for epoch, score in curve.items():
+        scheduler.on_trial_result(None, stand_in, {"epoch": epoch, "score": score})
+
+
+class _Feed(Searcher):
+    def __init__(self, suggest: Callable[[str], Any]) -> None:
+        super().__init__()
+        self.next_config = suggest
+
+    def suggest(self, trial_id: str) -> Any:
+        return self.next_config(trial_id)
+
+    def on_trial_complete(self, *_: Any, **__: Any) -> None:
+        """`_Observer` hears of it, with the cause of a failure."""
+
+
+class _Observer(tune.Callback):
+    def __init__(self, roster: Roster, look: Callable[[], None]) -> None:
+        self.roster, self.look, self.looked_at = roster, look, 0.0
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        if time.monotonic() - self.looked_at >= 1:
+            self.looked_at = time.monotonic()
+            self.look()
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        self.roster.end(trial.trial_id, trial.last_result.get("error", ""))
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        store, error = self.roster.running[trial.trial_id].run.store, trial.get_pickled_error()
+        store.write(_ERROR_FILE, str(trial.get_error() or error).encode())
+        cause = getattr(error, "cause", None)
+        words = f"{cause!r:.200}" if isinstance(cause, Exception) else "Its process died, perhaps for lack of memory"
+        self.roster.end(trial.trial_id, f"{words}; see {store.address}/{_ERROR_FILE}")
+
+
+def tune_trials(
+    workspace: Workspace,
+    roster: Roster,
+    capacity: Capacity,
+    scratch: Path,
+    halving: "Halving | None",
+    seconds: float | None,
+    look: Callable[[], None],
+) -> None:
+    os.environ.update(_TUNE_SETTINGS)
+    for noisy in ("ray.tune", "ray.air", "ray.train"):
+        logging.getLogger(noisy).setLevel(logging.CRITICAL)
+    scheduler, metric = (asha(halving), halving.metric) if halving else (None, None)
+    known: set[str] = set()
+
+    def introduce(trial: Trial) -> None:
+        if (name := trial.run.key) not in known:
+            known.add(name)
+            if metric and trial.ended:
+                remind(scheduler, name, trial.curve(metric))
+
+    def suggest(trial_id: str) -> Any:
+        trial = roster.start(trial_id)
+        for each in roster.trials:
+            introduce(each)
+        if trial is None:
+            return None if roster.waiting else Searcher.FINISHED
+        return {
+            "assignment": Assignment(trial.plan.order(workspace, trial.run), capacity, metric, Path.home(), scratch)
+        }
+
+    tune.run(
+        TrialProcess,
+        name="trials",
+        storage_path=str(scratch),
+        trial_dirname_creator=lambda trial: trial.trial_id,
+        search_alg=_Feed(suggest),
+        scheduler=scheduler,
+        callbacks=[_Observer(roster, look)],
+        num_samples=-1,
+        time_budget_s=seconds,
+        resources_per_trial=capacity.trial_resources,
+        max_concurrent_trials=capacity.at_once,
+        # Only the end of a process is sure to free a GPU's memory, compiled graphs included.
+        reuse_actors=not capacity.gpus or capacity.workers > 1,
+        max_failures=_RESTARTS,
+        raise_on_failed_trial=False,
+        verbose=0,
+    )

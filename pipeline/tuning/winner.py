@@ -1,0 +1,117 @@
+"""A search's results: the table of its trials, and its winner in the form that training takes."""
+
+import io
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from ruamel.yaml import YAML
+
+from components.files import write_text
+from components.studies.formats import METRIC_NAMES, markdown_table, write_csv
+from pipeline.params import Params, assign
+from pipeline.tuning.space import Resolved, describe_value
+from pipeline.tuning.trial import Trial
+
+FORMAT_VERSION = 1
+_MOST_IN_LEGEND = 10
+
+
+def ranked(trials: list[Trial], metric: str) -> list[Trial]:
+    """Finished ones first. A tie goes to the other metric, and then to the earlier trial."""
+
+    def merit(trial: Trial) -> tuple[Any, ...]:
+        return trial.state == "finished", *(trial.score(name) or 0 for name in (metric, *METRIC_NAMES))
+
+    return sorted(trials, key=merit, reverse=True)
+
+
+def describe_trials(trials: list[Trial]) -> str:
+    rows = [
+        [
+            *map(describe_value, trial.point.values()),
+            trial.state,
+            f"{len(trial.progress.history)}/{trial.recipe.epochs}",
+            *("" if (score := trial.score(name)) is None else f"{100 * score:.1f}" for name in METRIC_NAMES),
+        ]
+        for trial in trials
+    ]
+    return markdown_table([*trials[0].point, "state", "epochs", "val mAP50", "val mAP50-95"], rows, escape=False)
+
+
+def write_trials(folder: Path, trials: list[Trial], metric: str) -> None:
+    rows = [
+        {key: json.dumps(value) if isinstance(value, list) else value for key, value in trial.point.items()}
+        | {"state": trial.state, "epochs": len(trial.progress.history), "kept_epoch": trial.kept_epoch}
+        | {f"val_{name}": trial.score(name) for name in METRIC_NAMES}
+        | {"init": trial.run.settings["init"], "run": trial.run.request.name, "error": trial.error}
+        for trial in trials
+    ]
+    write_csv(folder / "trials.csv", rows)
+    figure = Figure((9, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for place, trial in enumerate(trials):
+        curve = trial.curve(metric)
+        style: dict[str, Any] = {"label": trial.label} if place < _MOST_IN_LEGEND else {"color": "0.75", "zorder": 1}
+        axes.plot(list(curve), [100 * score for score in curve.values()], marker=".", **style)
+    axes.set(xlabel="epoch", ylabel=f"validation {METRIC_NAMES[metric]}, %", ylim=(0, None))
+    axes.locator_params(axis="x", integer=True)
+    axes.grid(alpha=0.3)
+    for text in figure.legend(loc="outside right upper", title="best first", fontsize=8, frameon=False).get_texts():
+        text.set_parse_math(False)
+    figure.savefig(folder / "trials.png", dpi=110)
+
+
+def changes_for(params: Params, search: str, winner: Resolved) -> tuple[str, dict[str, Any]]:
+    """The model to train, and the values of params.yaml, by dotted keys, that make it the winner."""
+    if not winner.parts:
+        return winner.model, winner.settings
+    name = f"{winner.model[:31].replace('.', '-')}-{search}"
+    own = {key.lower(): parts for key, parts in params.variants.items()}.get(winner.model.lower())
+    return name, {
+        f"variants.{name}": ({"base": winner.model} if own is None else own) | winner.parts,
+        **winner.settings,
+    }
+
+
+def _dumped(yaml: YAML, values: Any) -> str:
+    text = io.StringIO()
+    yaml.width = 4096
+    yaml.representer.add_representer(type(None), lambda own, _: own.represent_scalar("tag:yaml.org,2002:null", "null"))
+    yaml.dump(values, text)
+    return text.getvalue()
+
+
+def write_best(path: Path, trial: Trial, model: str, changes: dict[str, Any]) -> None:
+    overlay: dict[str, Any] = {"models": [model]}
+    for key, value in changes.items():
+        assign(overlay, key, value)
+    best = {"format_version": FORMAT_VERSION, "val": {name: trial.score(name) for name in METRIC_NAMES}}
+    write_text(path, _dumped(YAML(), best | {"init": trial.run.settings["init"], "params": overlay}))
+
+
+def apply_to(path: Path, params: Params, model: str, changes: dict[str, Any]) -> None:
+    """Edit params.yaml, keeping its comments. The winner joins `models`."""
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    values = yaml.load(path) or {}
+    for key, value in changes.items():
+        assign(values, key, value)
+    models = values.setdefault("models", list(params.models))
+    if model.lower() not in map(str.lower, models):
+        models.append(model)
+    write_text(path, _dumped(yaml, values))
+
+
+def train_command(model: str, changes: dict[str, Any], overrides: list[str]) -> str:
+    """Lighting ranges reach training through the files of `augment`, so that stage comes first if they change."""
+    settings = [each for each in overrides if not each.strip().startswith(("tune.", "study."))]
+    settings += [f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in changes.items()]
+
+    def command(words: str, assignments: list[str]) -> str:
+        return " ".join([f"lowlight {words}", *(f"--set {shlex.quote(each)}" for each in assignments)])
+
+    lighting = [each for each in settings if each.strip().startswith("augment.")]
+    return " && ".join([command("augment", lighting)] * bool(lighting) + [command(f"train {model}", settings)])
