@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from components.errors import UserError
+
 # Ray reads most of these when it is imported.
 _SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this binds every port to 127.0.0.1
@@ -53,6 +55,10 @@ def embedded_ray(cpus: int, gpus: int) -> Iterator[Path]:
                     logging_level=logging.ERROR,
                     _temp_dir=scratch,
                 )
+            except Exception as error:
+                if "timed out during startup" not in str(error):  # Ray has no class for it, and no setting
+                    raise
+                raise UserError("Ray did not start in its 30 seconds: the machine is too busy. Try again.") from error
             finally:
                 os.environ["HOME"] = home
             yield Path(scratch)

@@ -17,10 +17,10 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self.path, self.opened_at = path, time.monotonic()
         self.saved_at = self.opened_at
+        stored: dict[str, Any] = {"format_version": FORMAT_VERSION, "seconds": 0, "trials": {}}
         try:
-            stored = (
-                json.loads(path.read_bytes()) if path.exists() else {"format_version": 1, "seconds": 0, "trials": {}}
-            )
+            if path.exists():
+                stored = json.loads(path.read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
                 raise UserError(f"{path} was written by a newer release of lowlight. Upgrade to open it.")
             self.earlier_seconds: float = stored["seconds"]
