@@ -11,7 +11,7 @@ from pipeline.initial_weights import fetch_initial_weights
 from pipeline.params import Params
 from pipeline.workspace import Workspace
 
-STAGES = ("download", "split", "augment", "train", "evaluate", "register", "report")
+STAGES = ("download", "split", "augment", "train", "evaluate", "register", "report", "tune")
 
 
 def write_fingerprints(workspace: Workspace, params: Params) -> None:

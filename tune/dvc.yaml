@@ -11,7 +11,7 @@ stages:
       wdir: ..
       cmd: lowlight tune ${key}
       deps:
-        - .lowlight/fingerprints/train.json
+        - .lowlight/fingerprints/tune.json
         - .lowlight/fingerprints/init.json
         - .lowlight/fingerprints/mlflow.json
         - data/shards
