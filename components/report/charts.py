@@ -26,12 +26,13 @@ class Label(NamedTuple):
     anchor: str
 
 
-def round_ticks(high: float, least_step: float = 0) -> list[float]:
-    """Up to six ticks from 0 that cover `high`, in steps of 1, 2 or 5 times a power of ten."""
-    wanted = max((high or 1) / 5, least_step)
+def round_ticks(high: float, low: float = 0, least_step: float = 0) -> list[float]:
+    """About six ticks that cover `low` to `high`, in steps of 1, 2 or 5 times a power of ten."""
+    high = high if high > low else low + 1
+    wanted = max((high - low) / 5, least_step)
     power = 10.0 ** math.floor(math.log10(wanted))
     step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= wanted)
-    return [round(step * count, 12) for count in range(math.ceil((high or 1) / step - 1e-9) + 1)]
+    return [round(step * count, 12) for count in range(math.floor(low / step), math.ceil(high / step - 1e-9) + 1)]
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,18 @@ class Chart:
 
     @cached_property
     def y_ticks(self) -> list[float]:
-        heights = [y for series in self.series for _, y in series.points]
-        return round_ticks(max([self.y_top, *heights, *(series.spread[1] for series in self.series if series.spread)]))
+        """From zero, except that points with intervals get an axis that is close enough to show them."""
+        if bounds := [bound for series in self.series for bound in series.spread or ()]:
+            return round_ticks(max(bounds), max(min(bounds) - 1, 0), least_step=1)
+        return round_ticks(max([self.y_top, *(y for series in self.series for _, y in series.points)]))
 
     def x(self, value: float) -> float:
         low, high = self.x_ticks[0], self.x_ticks[-1]
         return round(LEFT + (value - low) / (high - low) * (self.size[0] - LEFT - RIGHT), 1)
 
     def y(self, value: float) -> float:
-        return round(TOP + (1 - value / self.y_ticks[-1]) * (self.size[1] - TOP - BOTTOM), 1)
+        low, high = self.y_ticks[0], self.y_ticks[-1]
+        return round(TOP + (high - value) / (high - low) * (self.size[1] - TOP - BOTTOM), 1)
 
     def line(self, series: Series) -> str:
         return " ".join(f"{self.x(x):g},{self.y(y):g}" for x, y in series.points)

@@ -43,7 +43,7 @@ def learning_curves(models: list[Model]) -> tuple[list[Chart], list[Chart]]:
     """The validation charts and the loss charts."""
     epochs = round_ticks(max(len(model.history) for model in models), least_step=1)
     scores = [
-        Chart(f"Validation {name}", "epoch", "%", _by_epoch(models, f"val_{key}", 100), epochs, marked=True)
+        Chart(f"Validation {name}", "epoch", f"{name}, %", _by_epoch(models, f"val_{key}", 100), epochs, marked=True)
         for key, name in METRIC_NAMES.items()
     ]
     short = epochs[-1] <= 10
@@ -96,9 +96,9 @@ def _cost_point(position: int, model: Model, metric: str) -> Series:
 
 
 def accuracy_against_latency(models: list[Model]) -> list[Chart]:
-    ticks = round_ticks(1.1 * max(model.results["cost"]["latency_ms"] for model in models))
+    ticks = round_ticks(1.25 * max(model.results["cost"]["latency_ms"] for model in models))
     points = {metric: [_cost_point(*each, metric) for each in enumerate(models)] for metric in METRIC_NAMES}
     return [
-        Chart(f"Test {name}", "latency, ms an image", "%", points[metric], ticks, marked=True)
+        Chart(f"Test {name}", "latency, ms an image", f"{name}, %", points[metric], ticks, marked=True)
         for metric, name in METRIC_NAMES.items()
     ]

@@ -35,7 +35,7 @@ class Case(NamedTuple):
 class Gallery(NamedTuple):
     """No image is in two of the lists."""
 
-    worst: list[Case]  # the most missed objects over all models, then the most false alarms
+    worst: list[Case]  # the most missed objects over all models, then the most false alarms, then the faintest find
     overlooked: list[Case]  # the largest objects, for their picture, that every model misses
     disputed: list[Case]  # the most objects that one model finds and another misses
 
@@ -77,10 +77,12 @@ def gallery(test: Dataset, models: list[Model]) -> Gallery:
     outcomes, objects = [_outcome(model) for model in models], models[0].matches.objects
     missed = np.stack([outcome.missed for outcome in outcomes])
     by_all = missed.all(0)
-    misses, alarms, largest, disputes = np.zeros((4, len(test.samples)))
+    misses, alarms, doubt, largest, disputes = np.zeros((5, len(test.samples)))
     np.add.at(misses, objects.image, missed.sum(0))
     for model, outcome in zip(models, outcomes, strict=True):
+        found = model.matches.detections[outcome.found]
         np.add.at(alarms, model.matches.detections.image[outcome.false], 1)
+        np.maximum.at(doubt, found.image, 1 - found.score)
     np.maximum.at(largest, objects.image[by_all], objects.area[by_all])
     largest /= [sample.width * sample.height for sample in test.samples]
     np.add.at(disputes, objects.image[missed.any(0) & ~by_all], 1)
@@ -93,4 +95,5 @@ def gallery(test: Dataset, models: list[Model]) -> Gallery:
         unused[chosen] = False
         return [_case(test, position, models, outcomes) for position in chosen.tolist()]
 
-    return Gallery(top(misses * (alarms.max() + 1) + alarms, WORST), top(largest, OTHERS), top(disputes, OTHERS))
+    worst = top(misses * (alarms.max() + 1) + alarms + doubt, WORST)
+    return Gallery(worst, top(largest, OTHERS), top(disputes, OTHERS))

@@ -1,6 +1,5 @@
 """The report stage: one page that compares the models, and the tables behind `dvc plots`."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from components.report.contents import Contents, Model, matches_behind, read_his
 from components.report.page import render
 from components.report.plot_files import write_plot_files
 from components.serving.model_files import exported_beside
+from pipeline.data_hash import data_hash
 from pipeline.registry.subsets import open_subsets
 from pipeline.tracking import connect
 from pipeline.workspace import Workspace, made_by
@@ -42,11 +42,11 @@ def _field(path: Path, stage: str, key: str) -> Any:
         return json.loads(path.read_bytes())[key]
 
 
-def _read_model(workspace: Workspace, name: str, data_hash: str, test: Dataset) -> Model:
+def _read_model(workspace: Workspace, name: str, trained_on: str, test: Dataset) -> Model:
     """Refuses results that are out of date, which the page would show beside the wrong pictures or settings."""
     files, train, evaluate = workspace.model(name), f"train {name}", f"evaluate {name}"
     run = {key: _field(files.run, train, key) for key in ("run_id", "data_hash", "best_epoch", "settings")}
-    if run["data_hash"] != data_hash:
+    if run["data_hash"] != trained_on:
         raise UserError(f"{name} was trained on other data or another split. Run `dvc repro`, or `lowlight {train}`.")
     with _reading(files.history, train):
         history = read_history(files.history)
@@ -78,8 +78,7 @@ def _log_page(workspace: Workspace, models: list[Model], page: Path) -> None:
 
 def run(workspace: Workspace, params: "Params", names: tuple[str, ...]) -> None:
     train, val, test = open_subsets(workspace, "train", "val", "test")
-    data_hash = hashlib.sha256((train.fingerprint + val.fingerprint).encode()).hexdigest()
-    models = [_read_model(workspace, name, data_hash, test) for name in names]
+    models = [_read_model(workspace, name, data_hash(train, val), test) for name in names]
     contents = Contents(
         models,
         test,

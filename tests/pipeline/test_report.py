@@ -1,5 +1,4 @@
 import csv
-import hashlib
 import json
 import shutil
 from dataclasses import replace
@@ -17,6 +16,7 @@ from components.lighting import LightingConditions, write_treatment
 from components.training.outputs import write_history
 from components.training.progress import EpochRecord
 from pipeline import tracking
+from pipeline.data_hash import data_hash
 from pipeline.params import Params
 from pipeline.stages import evaluate, report
 from pipeline.workspace import Workspace
@@ -41,15 +41,13 @@ def evaluated(tmp_path_factory):
     write_treatment(workspace.lighting_conditions, LightingConditions(gamma=(1.0,), contrast=(1.0,)))
     write_model(files.weights, NAME)
     write_history(files.history, [EpochRecord(1, 3, 2, 1, 0.01, None, None, 1, 1), EpochRecord(2, *[0.5] * 8)])
-    data_hash = hashlib.sha256(
-        "".join(dataset.select(SPLIT[key]).fingerprint for key in ("train", "val")).encode()
-    ).hexdigest()
+    trained_on = data_hash(dataset.select(SPLIT["train"]), dataset.select(SPLIT["val"]))
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         client = tracking.connect(workspace)
         run_id = client.create_run(tracking.experiment_id(client, workspace, "test")).info.run_id
-        settings = {"recipe": "fast", "batch_size": 8}
-        write_json(files.run, {"run_id": run_id, "data_hash": data_hash, "best_epoch": 2, "settings": settings})
+        settings = {"recipe": "fast", "batch_size": 8, "init": "day.safetensors"}
+        write_json(files.run, {"run_id": run_id, "data_hash": trained_on, "best_epoch": 2, "settings": settings})
         evaluate.run(workspace, PARAMS, NAME)
         report.run(workspace, PARAMS, (NAME,))
         yield SimpleNamespace(workspace=workspace, client=client, run_id=run_id)
@@ -67,6 +65,7 @@ def test_the_page_is_written_and_logged_to_the_run(evaluated, tmp_path):
     page = parse(written.decode())
     assert text(page.find(".//h1")) == "1 detector on demo"  # a user's own folder, so not called generated
     assert cells(page.find(".//*[@id='costs']"))[0][-1] == evaluated.run_id[:8]
+    assert "dark-yolo started from day.safetensors" in text(page)
     assert text(page.find(".//summary")) == "SCI in dark-yolo"
     assert len({image.get("src") for image in page.iter("img")}) == 8
 

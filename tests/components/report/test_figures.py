@@ -35,6 +35,7 @@ def test_ticks_are_few_even_and_cover_the_data():
         assert ticks[0] == 0 and ticks[-1] >= high
         assert np.diff(ticks) == pytest.approx(ticks[1])
     assert round_ticks(2, least_step=1) == [0, 1, 2]
+    assert round_ticks(98.1, low=94.3) == [94, 95, 96, 97, 98, 99]
 
 
 def test_names_of_coinciding_points_stay_apart_and_inside():

@@ -100,6 +100,7 @@ def test_a_model_that_finds_nothing_and_one_that_finds_everything():
     assert "No model here has an enhancer" in text(part(blind, "enhancer"))
     flawless = page_of(dataset, [evaluated("flawless", dataset, perfect(dataset))])
     assert "No object of the test split is missed" in text(part(flawless, "misses"))
+    assert "1 found, 0 missed, 0 false" in text(part(flawless, "misses"))
 
 
 def test_many_classes_and_models_keep_the_page_small_and_every_count():
