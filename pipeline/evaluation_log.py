@@ -24,6 +24,8 @@ def _part(text: str) -> str:
 def named_metrics(results: dict[str, Any]) -> dict[str, float]:
     summary = headline(results)
     metrics = {f"{part}/{key}": value for part in (*SCORED_SUBSETS, "cost") for key, value in summary[part].items()}
+    # MLflow's comparison page shows the first few metrics of the alphabet, which should be accuracy and then cost.
+    metrics |= {f"accuracy/{subset}_map50_95": summary[subset]["map50_95"] for subset in SCORED_SUBSETS}
     metrics["val/confidence"] = results["confidence"]
     for by, group in slice_groups(results["test"]):
         metrics |= {f"test_{_part(by)}/{_part(part['name'])}": part["map50"] for part in largest(group, _MOST_SLICES)}

@@ -53,7 +53,9 @@ def experiment_id(client: "MlflowClient", workspace: Workspace, name: str) -> st
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         embedded = client.tracking_uri == _embedded_uri(workspace)
-        return client.create_experiment(name, (workspace.root / "mlruns").as_uri() if embedded else None)
+        # Without the tag, MLflow's UI takes the experiment for one with language models and hides its runs.
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        return client.create_experiment(name, (workspace.root / "mlruns").as_uri() if embedded else None, kind)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)  # MLflow keeps the name of a deleted one taken
     return experiment.experiment_id

@@ -15,6 +15,7 @@ from components.data.paths import ARCHIVE_SUFFIX, is_image, suffix, walk
 from components.errors import UserError
 
 DEMO = "demo"
+DEMO_ORIGIN = "generated demo scenes"
 NAMED = (DEMO, "exdark", "darkface")
 DOWNLOADS = Path(".lowlight/downloads")  # within a workspace
 
@@ -102,7 +103,7 @@ def locate(source: str, root: Path, scratch: Path) -> Located:
         from components.data.demo import generate_demo
 
         generate_demo(scratch, seed=0)  # one dataset, so that runs with different seeds can be compared
-        return Located(DEMO, "generated demo scenes", dict(walk(scratch)))
+        return Located(DEMO, DEMO_ORIGIN, dict(walk(scratch)))
     if kind in NAMED:
         from components.data.remote import published
 

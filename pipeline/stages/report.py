@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 from components.data.dataset import Dataset
+from components.data.sources import DEMO_ORIGIN
 from components.errors import UserError
 from components.evaluation.stored import detections_path, read_detections, read_results
 from components.files import replacing, replacing_folder
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
     from pipeline.params import Params
 
 log = logging.getLogger(__name__)
-
-_GENERATED = "generated demo scenes"  # the data report's source; a user's own folder may be called demo too
 
 
 @contextmanager
@@ -83,7 +82,7 @@ def run(workspace: Workspace, params: "Params", names: tuple[str, ...]) -> None:
         models,
         test,
         train_images=len(train.samples),
-        generated=_field(workspace.data / "report" / "report.json", "download", "source") == _GENERATED,
+        generated=_field(workspace.data / "report" / "report.json", "download", "source") == DEMO_ORIGIN,
         leaked_images=_field(workspace.data / "split-report.json", "split", "leaked_images"),
         metric=params.registry.metric,
         resamples=params.evaluate.resamples,
