@@ -1,6 +1,7 @@
 """A trial inside its Ray process: trains on a thread, and hands out one validation score at a time."""
 
 import time
+import traceback
 import uuid
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -18,6 +19,14 @@ from pipeline.tuning.trial import validation_curve
 
 # Ray Tune can end a trial only between two results, so one is given this often, even if it is empty.
 _SECONDS_BETWEEN_RESULTS = 3
+_ERROR_FILE = "error.txt"
+
+
+def cause_of_death(store: RunStore) -> str:
+    """Of a trial's last attempt, which ended without a result."""
+    if _ERROR_FILE not in store.names():
+        return "Its process died, perhaps for lack of memory."
+    return f"{store.read(_ERROR_FILE).decode().strip().splitlines()[-1]:.200} (see {store.address}/{_ERROR_FILE})"
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,7 @@ class Attempt:
         self.permit = Permit(str(assignment.scratch / uuid.uuid4().hex))
         self.training: Future[None] | None = None
         self.reported_epoch = self.granted_epoch = 0
+        self.store.remove(_ERROR_FILE)
 
     def _train(self) -> None:
         order, capacity = self.assignment.order, self.assignment.capacity
@@ -62,6 +72,7 @@ class Attempt:
         if self.training and ended and (error := self.training.exception()):
             if cause := hopeless(error):
                 return {"done": True, "error": str(cause)}
+            self.store.write(_ERROR_FILE, "".join(traceback.format_exception(error)).encode())
             raise error
         curve = validation_curve(progress, self.assignment.judged_by) if self.assignment.judged_by else {}
         # A resumed trial first reports the epochs that it already has.

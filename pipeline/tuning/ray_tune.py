@@ -13,7 +13,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
-from pipeline.tuning.attempt import Assignment, Attempt
+from pipeline.tuning.attempt import Assignment, Attempt, cause_of_death
 from pipeline.tuning.capacity import Capacity
 from pipeline.tuning.roster import Roster
 from pipeline.tuning.trial import Trial
@@ -30,7 +30,6 @@ _TUNE_SETTINGS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # searches resume from their ledger, never from Tune's state
 }
 _RESTARTS = 1
-_ERROR_FILE = "error.txt"
 
 
 class TrialProcess(tune.Trainable):
@@ -96,11 +95,7 @@ class _Observer(tune.Callback):
         self.roster.end(trial.trial_id, trial.last_result.get("error", ""))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        store, error = self.roster.running[trial.trial_id].run.store, trial.get_pickled_error()
-        store.write(_ERROR_FILE, str(trial.get_error() or error).encode())
-        cause = getattr(error, "cause", None)
-        words = f"{cause!r:.200}" if isinstance(cause, Exception) else "Its process died, perhaps for lack of memory"
-        self.roster.end(trial.trial_id, f"{words}; see {store.address}/{_ERROR_FILE}")
+        self.roster.end(trial.trial_id, cause_of_death(self.roster.running[trial.trial_id].run.store))
 
 
 def tune_trials(

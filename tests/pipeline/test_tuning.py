@@ -17,7 +17,7 @@ from pipeline.schema import parse_yaml
 from pipeline.stages import tune
 from pipeline.training.plans import open_data, plan_training
 from pipeline.training.runs import open_run, storage_of
-from pipeline.tuning.attempt import Assignment, Attempt
+from pipeline.tuning.attempt import Assignment, Attempt, cause_of_death
 from pipeline.tuning.capacity import share_machine
 from pipeline.tuning.config import TuneConfig
 from pipeline.tuning.ledger import Ledger
@@ -142,6 +142,16 @@ def test_running_out_of_gpu_memory_is_a_result(workspace, monkeypatch):
     monkeypatch.setattr("pipeline.tuning.attempt.work", MagicMock(side_effect=torch.OutOfMemoryError()))
     result = next_result(attempt_at(workspace, Trial("one", planned(workspace, "groups").checked[0][1]), None))
     assert result["done"] and "Lower train.batch_size" in result["error"]
+
+
+def test_any_other_error_ends_the_process_and_is_kept(workspace, monkeypatch):
+    monkeypatch.setattr("pipeline.tuning.attempt.work", MagicMock(side_effect=RuntimeError("no kernel")))
+    trial = Trial("one", planned(workspace, "groups").checked[0][1])
+    with pytest.raises(RuntimeError):
+        next_result(attempt_at(workspace, trial, None))
+    assert cause_of_death(trial.run.store).startswith("RuntimeError: no kernel")
+    attempt_at(workspace, trial, None)
+    assert cause_of_death(trial.run.store).startswith("Its process died")
 
 
 @pytest.fixture
