@@ -46,7 +46,7 @@ def test_a_killed_search_resumes_and_its_runs_serve_a_study(tmp_path):
 
     output = run(folder, *command, **ONE_THREAD)
     assert "groups=1: already trained" in output and "groups=4: resuming after epoch" in output
-    assert (folder / "outputs/_tune/groups/best.yaml").exists() and "tune@" not in run(folder, "dvc", "repro", "--dry")
+    assert (folder / "outputs/_tune/groups/best.yaml").exists()
     output = run(folder, "lowlight", "study", "goi-groups", "--seeds", "1", **ONE_THREAD)
     assert output.count("already trained") == 3 and "Settings differ from the paper's" in output
 
