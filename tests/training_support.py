@@ -23,7 +23,7 @@ def rectangles(count, seed=0, long_side=64):
     for index in range(count):
         width, height = rng.permutation([long_side, long_side * 3 // 4]).tolist()
         (left, top), label = rng.integers(0, long_side // 4, 2), index % 2
-        right, bottom = (left, top) + rng.integers(long_side // 3, long_side // 2, 2)
+        right, bottom = np.add((left, top), rng.integers(long_side // 3, long_side // 2, 2))
         image = np.zeros((height, width, 3), np.uint8)
         image[top:bottom, left:right] = COLOURS[label]
         files[f"{index}.png"] = encoded = cv2.imencode(".png", image[..., ::-1])[1].tobytes()

@@ -65,7 +65,7 @@ class _Convolution(torch.autograd.Function):
         return F.conv2d(x, weight, padding=1)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         return _winograd_gradients(gradient, *ctx.saved_tensors)
 
 

@@ -45,7 +45,9 @@ class Learner:
         self.updates, self.skipped_in_a_row = torch.zeros((), device=device), torch.zeros((), device=device)
         self.loss_scale = torch.full((), 256.0 if precision == torch.float16 else 1.0, device=device)
 
-        if device.type == "cpu" and not compiled:
+        if compiled:
+            torch._dynamo.config.recompile_limit = 64  # one for each image size and number of target slots
+        elif device.type == "cpu":
             use_cpu_gradients(detector)
 
         def prepared(function: Callable) -> Callable:
@@ -53,7 +55,7 @@ class Learner:
 
         # Apart, so that a new number of target slots recompiles only the loss.
         self.network, self.loss = prepared(detector), prepared(detection_loss)
-        self._steps = [self._differentiate, prepared(self._accumulate), prepared(self._update)]
+        self._steps: list[Callable] = [self._differentiate, prepared(self._accumulate), prepared(self._update)]
         if device.type == "cuda":
             pool = torch.cuda.graph_pool_handle()
             self._steps = [Replayed(step, pool) for step in self._steps]

@@ -77,12 +77,12 @@ def train(job: TrainingJob, store: RunStore, after_epoch: Callable[[EpochRecord]
     checkpoint = load_checkpoint(store)
     progress = checkpoint.progress if checkpoint else Progress()
     prepare_device(job)
-    with Journal(store, writes=worker_rank() == 0) as journal, torch._dynamo.config.patch(recompile_limit=64):
+    with Journal(store, writes=worker_rank() == 0) as journal:
         journal.tell(activity="decoding images")
         pixels, val_pixels = (
             decode_dataset(part, recipe.image_size, job.cache_folder) for part in (job.train, job.val)
         )
-        journal.tell(activity="preparing the model")
+        journal.tell(activity="fitting the enhancer" if recipe.enhancer_steps and not checkpoint else "preparing")
         compiled = job.compiles(recipe.epochs - len(progress.history), worker_count())
         learner = Learner(initial_detector(job, pixels, fit=not checkpoint), recipe, job.precision, compiled)
         planner, schedule = Planner(job.train, pixels, recipe), Schedule(recipe, image_count)

@@ -44,7 +44,7 @@ class Planner:
         share = recipe.batch_size // workers
         for position, leading in enumerate(np.resize(order, (recipe.steps_per_epoch(count), recipe.batch_size))):
             plan = self._draw(leading, epoch, np.random.default_rng([recipe.seed, epoch, position + 1]))
-            yield BatchPlan(plan.size, *(part[rank * share : (rank + 1) * share] for part in plan[1:]))
+            yield BatchPlan._make([plan.size, *(part[rank * share : (rank + 1) * share] for part in plan[1:])])
 
     def _draw(self, leading: NDArray[np.int64], epoch: int, rng: np.random.Generator) -> BatchPlan:
         recipe, augmentation, batch = self.recipe, self.recipe.augmentation, len(leading)

@@ -1,6 +1,6 @@
 """How far a run has come: plain values that are stored with each checkpoint and shown to the user."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -33,7 +33,7 @@ class Progress:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Progress":
-        return cls(**stored | {"history": [EpochRecord(**record) for record in stored["history"]]})
+        return replace(cls(**stored), history=[EpochRecord(**record) for record in stored["history"]])
 
     def add(self, record: EpochRecord) -> bool:
         """Whether the epoch is the best so far. A tie goes to the later one, which has trained longer."""

@@ -125,12 +125,14 @@ def _adoptable(storage: str, name: str, request: Request) -> tuple[Checkpoint, i
         if record[part] != wanted[part]:
             raise UserError(f"The run {name} cannot continue with another {part}: {record[part]} -> {wanted[part]}")
     done = len(checkpoint.progress.history)
-    if done > request.recipe.epochs:
-        raise UserError(f"The run {name} has trained {done} epochs, more than train.epochs ({request.recipe.epochs}).")
+    # A run ends on a validated epoch, so one that has had none needs another.
+    least = done if checkpoint.progress.best_epoch else done + 1
+    if request.recipe.epochs < least:
+        raise UserError(f"The run {name} has trained {done} epochs, so train.epochs must be at least {least}.")
     if record["data_hash"] != request.data_hash:
         # The model would have seen images that nothing records, and that may now be in the test split.
         raise UserError(f"The run {name} was trained on other images or labels, so it cannot continue on these.")
-    checkpoint.progress.finished = done == request.recipe.epochs and checkpoint.progress.best_epoch > 0
+    checkpoint.progress.finished = done == request.recipe.epochs
     return checkpoint, record["batch_size"]
 
 
