@@ -3,17 +3,40 @@
 import json
 import os
 import shutil
+import socket
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+_SCRATCH = f".partial-{zlib.crc32(socket.gethostname().encode()):08x}"
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@cache
+def _sweep(folder: Path) -> None:
+    """Remove what this machine's killed processes left half-written, which can be gigabytes."""
+    for path in folder.glob(f"{_SCRATCH}-[0-9]*-*"):
+        import psutil  # only now, since a cold `predict` writes through this module too
+
+        if not psutil.pid_exists(int(path.name.split("-")[2])):
+            _remove(path)
 
 
 def _scratch_beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
+    _sweep(path.parent)
     # The suffix stays last, because writers such as OpenCV choose the format by it.
-    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    return path.with_name(f"{_SCRATCH}-{os.getpid()}-{uuid.uuid4().hex[:8]}{path.suffix}")
 
 
 def _flush(path: Path) -> None:
@@ -47,8 +70,8 @@ def replacing_folder(path: Path) -> Iterator[Path]:
             path.replace(retired)
         scratch.replace(path)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        shutil.rmtree(retired, ignore_errors=True)
+        _remove(scratch)
+        _remove(retired)
 
 
 def write_text(path: Path, text: str) -> None:

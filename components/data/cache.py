@@ -47,9 +47,9 @@ def _write_pixels(dataset: Dataset, long_side: int, path: Path) -> None:
 
 
 def _remove_unused(folder: Path) -> None:
-    """Drop what killed runs left half-written, and caches of data that is no longer trained on."""
+    """Drop the caches of data that is no longer trained on."""
     for path in folder.glob("*.rgb"):
-        if path.name.startswith(".") or path.stat().st_mtime < time.time() - _UNUSED_DAYS_KEPT * 86400:
+        if path.stat().st_mtime < time.time() - _UNUSED_DAYS_KEPT * 86400:
             path.unlink()
 
 

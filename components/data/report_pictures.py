@@ -1,6 +1,5 @@
 """The data report's two pictures."""
 
-import warnings
 from itertools import zip_longest
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from components.data.dataset import Dataset, Sample
 from components.files import replacing
 from components.serving.drawing import draw_boxes, draw_caption
+from components.serving.fonts import plain_text
 from components.serving.runtime import resize_to_fit
 
 _BARS = 30
@@ -26,17 +26,17 @@ def _short(text: str, length: int) -> str:
     return text if len(text) <= length else f"…{text[1 - length :]}"
 
 
-def write_overview(
-    path: Path, title: str, boxes_by_class: dict[str, int], sides: NDArray[np.float64], brightness: NDArray[np.float64]
-) -> None:
+def _overview(
+    title: str, boxes_by_class: dict[str, int], sides: NDArray[np.float64], brightness: NDArray[np.float64]
+) -> Figure:
     ranked = sorted(boxes_by_class.items(), key=lambda item: -item[1])[:_BARS]
     figure = Figure(figsize=(13, max(4, 1.2 + 0.22 * len(ranked))), layout="constrained")
-    figure.suptitle(_short(title, 140), parse_math=False)
+    figure.suptitle(_short(title, 140))
     classes, sizes, light = figure.subplots(1, 3)
 
     bars = classes.barh(range(len(ranked)), [count for _, count in ranked], color=_COLOUR)
     classes.bar_label(bars, fmt="{:,.0f}", padding=2, fontsize=8)
-    classes.set_yticks(range(len(ranked)), [_short(name, 24) for name, _ in ranked], parse_math=False)
+    classes.set_yticks(range(len(ranked)), [_short(name, 24) for name, _ in ranked])
     classes.invert_yaxis()
     classes.margins(x=0.15, y=0.02)
     classes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -56,9 +56,14 @@ def write_overview(
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    with replacing(path) as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(scratch, dpi=100, metadata={"Software": None})
+    return figure
+
+
+def write_overview(
+    path: Path, title: str, boxes_by_class: dict[str, int], sides: NDArray[np.float64], brightness: NDArray[np.float64]
+) -> None:
+    with replacing(path) as scratch, plain_text([title, *boxes_by_class]):
+        _overview(title, boxes_by_class, sides, brightness).savefig(scratch, dpi=100, metadata={"Software": None})
 
 
 def _examples(dataset: Dataset) -> list[Sample]:

@@ -1,6 +1,5 @@
 """An evaluation's results as PNG plots."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,12 @@ from matplotlib.figure import Figure
 from components.evaluation.operating_point import RATES
 from components.evaluation.slices import largest
 from components.evaluation.tables import slice_groups
-from components.serving.fonts import font_for
+from components.serving.fonts import plain_text
 
 Results = dict[str, Any]
 
 _MOST_SLICES, _MOST_GROUPS = 20, 8
 _STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # a class may be called $x$
     "figure.constrained_layout.use": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -122,11 +120,6 @@ def _conditions(results: Results) -> Figure:
 def write_plots(folder: Path, results: Results) -> None:
     names = [results["model"], *results["classes"]]
     names += [name for by, group in slice_groups(results["test"]) for name in (by, *(part["name"] for part in group))]
-    needed = {
-        font.name for character in set("".join(names)) if character.isprintable() and (font := font_for(character))
-    }
-    fonts = ["DejaVu Sans", *sorted(needed)]
-    with matplotlib.rc_context({**_STYLE, "font.family": fonts}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with matplotlib.rc_context(_STYLE), plain_text(names):
         for plot in (_precision_recall, _confidence, _confusion, _slices, _conditions):
             plot(results).savefig(folder / f"{plot.__name__.lstrip('_')}.png", dpi=120)

@@ -1,8 +1,12 @@
 """Finds an installed font for a class name in a script that the bundled fonts lack."""
 
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+import matplotlib
 from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.ft2font import FT2Font
 
@@ -20,3 +24,13 @@ def font_for(text: str) -> FontEntry | None:
     wanted = set(map(ord, text))
     # The Last Resort font has a placeholder for every character.
     return next((font for font in plain if "Last Resort" not in font.name and wanted <= _characters(font.fname)), None)
+
+
+@contextmanager
+def plain_text(texts: Iterable[str]) -> Iterator[None]:
+    """Plots made in this block draw `texts` as they are: in any script, and `$x$` not as a formula."""
+    needed = {font.name for letter in set("".join(texts)) if letter.isprintable() and (font := font_for(letter))}
+    style = {"text.parse_math": False, "font.family": ["DejaVu Sans", *sorted(needed)]}
+    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield

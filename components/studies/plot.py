@@ -1,14 +1,13 @@
 """A study as a picture: each row's runs, their mean and spread, and the paper's figure."""
 
 import textwrap
-import warnings
 from pathlib import Path
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from components.serving.fonts import font_for
+from components.serving.fonts import plain_text
 from components.studies.noise import spread
 from components.studies.results import Results
 from components.studies.study import COLUMNS
@@ -33,12 +32,7 @@ def write_plot(path: Path, results: Results) -> None:
     caption = results.setting
     if results.differences:
         caption += f" Settings differ from the paper's ({'; '.join(results.differences)})."
-    fonts = {
-        font.name for letter in set("".join([*labels, caption])) if letter.isprintable() and (font := font_for(letter))
-    }
-    style = {"text.parse_math": False, "font.size": 9, "font.family": ["DejaVu Sans", *sorted(fonts)]}
-    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with matplotlib.rc_context({"font.size": 9}), plain_text([*labels, caption]):
         figure = Figure((9.5, 2.2 + 0.34 * len(labels)), layout="constrained")
         panels = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
         for axes, column in zip(panels, columns, strict=True):

@@ -55,10 +55,11 @@ class Learner:
 
         # Apart, so that a new number of target slots recompiles only the loss.
         self.network, self.loss = prepared(detector), prepared(detection_loss)
-        self._steps: list[Callable] = [self._differentiate, prepared(self._accumulate), prepared(self._update)]
+        steps: list[Callable] = [self._differentiate, prepared(self._accumulate), prepared(self._update)]
         if device.type == "cuda":
             pool = torch.cuda.graph_pool_handle()
-            self._steps = [Replayed(step, pool) for step in self._steps]
+            steps = [Replayed(function, pool) for function in tuple(steps)]
+        self._steps = steps
 
     def learn(self, images: Tensor, targets: Targets) -> None:
         """Add this worker's share of one global batch to the gradient."""
