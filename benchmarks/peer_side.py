@@ -2,12 +2,15 @@
 
 import json
 import os
+import shutil
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from matplotlib.font_manager import findfont
 from ultralytics import YOLO, settings
 
 ON_GPU = torch.cuda.is_available()
@@ -17,6 +20,12 @@ def _with_all_cores(model: YOLO) -> YOLO:
     """The peer leaves one core idle unless it is told otherwise once it has started."""
     for event in ("on_train_start", "on_val_start", "on_predict_start"):
         model.add_callback(event, lambda _: torch.set_num_threads(os.cpu_count() or 1))
+    return model
+
+
+def _warmed_up(weights: str) -> YOLO:
+    model = _with_all_cores(YOLO(weights, "detect"))
+    model.predict(np.zeros((480, 640, 3), np.uint8), imgsz=640, device="cpu")
     return model
 
 
@@ -42,19 +51,23 @@ def export(folder: str, weights: str) -> dict[str, Any]:
 
 
 def predict(folder: str, weights: str, images: str) -> dict[str, Any]:
+    model = _warmed_up(weights)
     started = time.time()
-    for _ in _with_all_cores(YOLO(weights, "detect")).predict(images, imgsz=640, stream=True, device="cpu"):
+    for _ in model.predict(images, imgsz=640, stream=True, device="cpu"):
         pass
     return {"seconds": time.time() - started}
 
 
 def evaluate(folder: str, weights: str, data: str) -> dict[str, Any]:
+    model = _warmed_up(weights)
     started = time.time()
-    _with_all_cores(YOLO(weights)).val(data=data, split="test", imgsz=640, plots=False, project=folder, device="cpu")
+    model.val(data=data, split="test", imgsz=640, plots=False, project=folder, device="cpu")
     return {"seconds": time.time() - started}
 
 
 if __name__ == "__main__":
     settings.update(sync=False, mlflow=False, dvc=False, raytune=False)
+    # The peer downloads this font for its plots unless it is there.
+    shutil.copy(findfont("DejaVu Sans"), Path(os.environ["YOLO_CONFIG_DIR"], "Ultralytics", "Arial.ttf"))
     task, values = sys.argv[1], json.loads(sys.argv[2])
     Path(values["folder"], "result.json").write_text(json.dumps(globals()[task](**values)))

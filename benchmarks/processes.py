@@ -54,10 +54,8 @@ class Sides:
         return self._task([sys.executable, "-m", "benchmarks.our_side"], task, values)
 
     def peer(self, task: str, **values: Any) -> Measured:
-        # The peer downloads a font for its plots unless it finds one.
         settings = self.scratch / "peer-settings"
-        (settings / "Ultralytics").mkdir(parents=True, exist_ok=True)
-        (settings / "Ultralytics" / "Arial.ttf").touch()
+        settings.mkdir(exist_ok=True)
         offline = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(settings)}
         return self._task([self.peer_python, ROOT / "benchmarks" / "peer_side.py"], task, values, **offline)
 

@@ -25,6 +25,7 @@ def throughput(sides: Sides, inputs: Inputs, size: int, batch: int, epochs: int,
     count = len(inputs.dataset("train").samples)
     theirs = {"data": inputs.peer_data, "imgsz": size, "batch": batch, "epochs": epochs, "close_mosaic": 0}
     ours = {"data": inputs.folder, "image_size": size, "batch_size": batch, "epochs": epochs, "mosaic_off_epochs": 0}
+    ours["enhancer_steps"] = 0  # fitting SCI is done once, and would hide the start-up that the models share
     runs = {
         "peer, defaults": sides.peer("train", best=False, score=False, **theirs),
         "peer, best": sides.peer("train", best=True, score=False, **theirs),
