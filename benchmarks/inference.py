@@ -5,7 +5,7 @@ from benchmarks.processes import Measured, Sides, lowlight, print_table, ratio, 
 
 
 def inference(sides: Sides, inputs: Inputs, trained: dict[str, Measured], repeats: int) -> None:
-    """The peer's times leave out its imports and a first image. Our `predict` is the whole command, from Enter to exit."""
+    """The peer's times leave out its imports and a first image. Our `predict` is the whole command."""
     theirs, ours = trained["peer, best"].result["weights"], trained["goi-yolo"].result["weights"]
     their_onnx, our_onnx = sides.peer("export", weights=theirs).result["weights"], sides.scratch / "goi-yolo.onnx"
     lowlight(sides.scratch, "export", ours, "--output", our_onnx)
