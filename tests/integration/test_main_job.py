@@ -58,6 +58,9 @@ def test_a_second_repro_runs_nothing_and_a_change_only_what_it_touches(finished_
     assert stages_run(run(finished_workspace, "dvc", "repro")) == set()
     copy = shutil.copytree(finished_workspace, tmp_path / "copy")
 
+    # Copied images have new time stamps, so they are read again. They give the same shards.
+    assert stages_run(run(copy, "dvc", "repro", "split")) == {"download"}
+
     def stale_after(changes):
         set_params(copy, changes)
         run(copy, "dvc", "repro", "fingerprint")
