@@ -31,7 +31,7 @@ def slice_groups(summary: dict[str, Any]) -> list[tuple[str, list[Slice]]]:
     return [*own.items(), *attributes]
 
 
-def _cell(value: Any) -> Any:
+def spreadsheet_cell(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"  # or a spreadsheet would run it as a formula
     return round(value, 5) if isinstance(value, float) else value
@@ -39,7 +39,7 @@ def _cell(value: Any) -> Any:
 
 def _write(path: Path, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([columns, *(map(_cell, row) for row in rows)])
+        csv.writer(file).writerows([columns, *(map(spreadsheet_cell, row) for row in rows)])
 
 
 def write_tables(folder: Path, results: dict[str, Any]) -> None:

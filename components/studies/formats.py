@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from components.evaluation.tables import _cell as spreadsheet_cell
+from components.evaluation.tables import spreadsheet_cell
 
 METRIC_NAMES = {"map50": "mAP50", "map50_95": "mAP50-95"}
 

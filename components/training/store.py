@@ -31,11 +31,13 @@ class RunStore:
             self.files.pipe_file(path, content)  # an object store shows only finished uploads
             return
         self.files.makedirs(self.root, exist_ok=True)
+        # One name for all of a series, such as epoch-1 and epoch-2, so that the next write clears what a kill left.
+        partial = name.split("-")[0] + _PARTIAL
         try:
-            self.files.pipe_file(path + _PARTIAL, content)
-            self.files.mv(path + _PARTIAL, path)
+            self.files.pipe_file(f"{self.root}/{partial}", content)
+            self.files.mv(f"{self.root}/{partial}", path)
         finally:
-            self.remove(name + _PARTIAL)
+            self.remove(partial)
 
     def remove(self, name: str) -> None:
         if self.files.exists(f"{self.root}/{name}"):
