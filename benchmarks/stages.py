@@ -51,7 +51,7 @@ def _watch_training(folder: Path, *arguments: str, whole: bool) -> tuple[float, 
                 if not first_step and path.stat().st_mtime > started and "losses" in (text := path.read_text()):
                     first_step = json.loads(text)["time"] - started
                     if not whole:
-                        process.send_signal(2)
+                        process.terminate()
             time.sleep(0.1)
     if not first_step or (whole and process.returncode):
         sys.exit(f"{' '.join(command)} failed in {folder}")

@@ -70,7 +70,7 @@ def _finish(workspace: Workspace, plan: Plan, run: Run, workers: int, launch: La
         recorder.finish(write_outputs(workspace.model(name), run, checkpoint, train, recorder.run_id))
     except BaseException as error:
         if connecting.exception() is None:
-            connecting.result().end_early("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+            connecting.result().end_early("FAILED" if isinstance(error, Exception) else "KILLED")
         if isinstance(error, KeyboardInterrupt):
             log.info("%s: stopped. The same command continues from the last finished epoch.", name)
         raise

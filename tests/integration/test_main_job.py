@@ -126,7 +126,7 @@ def test_two_workers_train_dark_face_on_loopback_alone_and_stop_on_ctrl_c(real_d
     if not shutil.which("strace"):
         missing("strace is not installed")
     settings = {"data.source": str(real_data / "darkface-sample"), "models": ["yolov8n"], "train.workers": 2}
-    folder = new_workspace(tmp_path / "work", TINY | settings | {"train.epochs": 5000}, images=1)
+    folder = new_workspace(tmp_path / "work", TINY | settings | {"train.epochs": 300}, images=1)
     run(folder, "dvc", "repro", "augment")
     trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,bind", "-o", tmp_path / "trace"]
     with subprocess.Popen([*trace, sys.executable, "-m", "pipeline", "train"], cwd=folder, env=environment()) as traced:
