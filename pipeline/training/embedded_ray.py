@@ -3,8 +3,10 @@
 import logging
 import os
 import secrets
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +31,31 @@ _SETTINGS = {
     "NCCL_SOCKET_IFNAME": "lo",
 }
 _OBJECT_STORE_BYTES = 128 << 20  # nothing large passes through it
+_ATTEMPTS = 3
+log = logging.getLogger(__name__)
+
+
+def _start(cpus: int, gpus: int, scratch: str) -> None:
+    import ray
+
+    for _ in range(_ATTEMPTS):
+        try:
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                num_gpus=gpus,
+                object_store_memory=_OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=scratch,
+            )
+            return
+        except Exception as error:
+            if "timed out during startup" not in str(error):  # Ray has no class for it, and no setting
+                raise
+            log.warning("Ray did not start in the 30 seconds that it allows itself.")
+    raise UserError(f"Ray did not start in {_ATTEMPTS} attempts: the machine is too busy.")
 
 
 @contextmanager
@@ -45,22 +72,12 @@ def embedded_ray(cpus: int, gpus: int) -> Iterator[Path]:
         home, os.environ["HOME"] = str(Path.home()), scratch
         try:
             try:
-                ray.init(
-                    address="local",
-                    num_cpus=cpus,
-                    num_gpus=gpus,
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    include_dashboard=False,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=scratch,
-                )
-            except Exception as error:
-                if "timed out during startup" not in str(error):  # Ray has no class for it, and no setting
-                    raise
-                raise UserError("Ray did not start in its 30 seconds: the machine is too busy. Try again.") from error
+                _start(cpus, gpus, scratch)
             finally:
                 os.environ["HOME"] = home
+            if threading.current_thread() is threading.main_thread():
+                # Ray's own handler prints a stack dump. A request to stop is the same as Ctrl-C.
+                signal.signal(signal.SIGTERM, signal.default_int_handler)
             yield Path(scratch)
         finally:
             ray.shutdown()
