@@ -88,7 +88,7 @@ def initial_detector(job: TrainingJob, decoded: DecodedImages, fit: bool) -> Det
     taken = start_from(job.init, detector, job.train.classes) if fit and job.init else None
     detector.to(job.device)
     if fit and not (taken and taken.enhancer):
-        fit_enhancer(detector.enhancer, decoded, job.recipe.enhancer_steps, job.recipe.seed)
+        fit_enhancer(detector.enhancer, decoded, job.recipe)
         for tensor in detector.enhancer.state_dict().values():
             copy_from_first(tensor)
     return detector
