@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import shlex
 import signal
 import sys
 import tempfile
@@ -48,6 +49,8 @@ def _start(cpus: int, gpus: int, scratch: str) -> None:
                 include_dashboard=False,
                 log_to_driver=False,
                 logging_level=logging.ERROR,
+                # Ray puts this into a shell command as it is, so a space in the path would start no worker.
+                runtime_env={"py_executable": shlex.quote(sys.executable)},
                 _temp_dir=scratch,
             )
             return
