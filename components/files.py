@@ -1,5 +1,6 @@
 """Writes that leave either the old content or the new, whenever the process dies."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -81,3 +82,8 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
     write_text(path, json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,12 +1,11 @@
 """From `train.init` to a file on this machine, and the words that identify its content."""
 
-import hashlib
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from components.errors import UserError
-from components.files import replacing_folder
+from components.files import file_sha256, replacing_folder
 from pipeline import tracking
 from pipeline.workspace import Workspace
 
@@ -52,5 +51,4 @@ def fetch_initial_weights(workspace: Workspace, init: str | None) -> InitialWeig
         raise UserError(
             f"train.init: training replaces the files in outputs/. Copy {init} elsewhere and name the copy."
         )
-    with path.open("rb") as file:
-        return InitialWeights(path, f"{path.name} sha256:{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}")
+    return InitialWeights(path, f"{path.name} sha256:{file_sha256(path)[:16]}")

@@ -35,6 +35,10 @@ class Workspace:
         return self.root / ".lowlight"
 
     @property
+    def decoded(self) -> Path:
+        return self.state / "decoded"
+
+    @property
     def data(self) -> Path:
         return self.root / "data"
 

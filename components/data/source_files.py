@@ -1,6 +1,5 @@
 """A source's files as one read-only tree, whether they lie in folders or in archives."""
 
-import hashlib
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ from components.data.archives import Member, open_archive
 from components.data.paths import ARCHIVE_SUFFIX, is_image, suffix
 from components.data.problems import Kind, Problems
 from components.errors import UserError
+from components.files import file_sha256
 
 
 class SourceFiles:
@@ -42,11 +42,6 @@ class SourceFiles:
             return entry.read()
         with open(entry, "rb") as file:  # noqa: PTH123
             return file.read()
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _mount(entries: dict[str, str | Member], archives: dict[str, dict[str, Member]], problems: Problems) -> None:

@@ -80,4 +80,5 @@ def use_cpu_gradients(network: nn.Module) -> None:
     for conv in network.modules():
         if type(conv) is nn.Conv2d and conv.bias is None and conv.in_channels >= _LEAST_CHANNELS:
             plain = (conv.kernel_size, conv.stride, conv.dilation, conv.groups) == ((3, 3), (1, 1), (1, 1), 1)
-            conv.__class__ = _CpuConv2d if plain else nn.Conv2d
+            if plain:
+                conv.__class__ = _CpuConv2d

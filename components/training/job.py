@@ -20,7 +20,7 @@ from models.architecture import Architecture
 from models.detector import Detector
 from models.head import BINS, Level
 
-# Each image size is compiled once, in a minute or two. A GPU run of fewer pixels than this would not earn that back.
+# For each image size, since each is compiled anew. A chosen threshold, not a measured one.
 _PIXELS_THAT_REPAY_COMPILING = 400_000 * 640**2
 
 

@@ -89,7 +89,7 @@ def run(workspace: Workspace, params: "Params", name: str) -> None:
     run_id = _training_run(files, train, val)
     conditions = read_conditions(made_by(workspace.lighting_conditions, "augment"))
     keep_freed_memory()
-    measured = measure(weights, val, test, conditions, params.evaluate, params.seed, workspace.state / "decoded")
+    measured = measure(weights, val, test, conditions, params.evaluate, params.seed, workspace.decoded)
     _write(files, measured, test)
     print(_describe(measured.results))
     print(f"Tables and plots are in {files.evaluation.relative_to(workspace.root)}")

@@ -51,7 +51,7 @@ def _figures(workspace: Workspace, study: Study, cell: Cell, is_first: bool) -> 
     trial, test, model = cell.trial, cell.trial.plan.data.test, cache(partial(_model, cell.trial))
 
     def accuracy(condition: Condition) -> Figures:
-        folder = workspace.state / "decoded"
+        folder = workspace.decoded
         return _remembered(
             trial, (test.fingerprint, condition), lambda: measuring.accuracy(model(), test, condition, folder)
         )
@@ -92,7 +92,7 @@ def score_enhancers(
     workspace: Workspace, cells: list[Cell], rows: dict[str, RowResult], files: list[tuple[Path, Path]] | None
 ) -> None:
     """Each enhancer is fitted exactly as training fits it, and no detector is trained."""
-    folder, device = workspace.state / "decoded", best_device()
+    folder, device = workspace.decoded, best_device()
     for row, trial in tqdm(cells, "fitting enhancers", unit="run", disable=None, leave=False):
         plan, recipe = trial.plan, trial.recipe
         job = TrainingJob(

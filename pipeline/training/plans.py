@@ -54,7 +54,7 @@ class Plan:
     init: Path | None
 
     def order(self, workspace: Workspace, run: Run) -> WorkOrder:
-        paths = workspace.shards, self.data.split, workspace.state / "decoded"
+        paths = workspace.shards, self.data.split, workspace.decoded
         return WorkOrder(self.request.architecture, run.recipe, self.config, *paths, run.store.address, self.init)
 
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from filelock import FileLock
 from tqdm import tqdm
 
-from components.data.source_files import file_sha256
 from components.errors import UserError
-from components.files import write_text
+from components.files import file_sha256, write_text
 
 CHUNK_BYTES = 1 << 16
 # Takes the bytes already held. Gives the offset from which the server really sends, and what it sends.
