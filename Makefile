@@ -41,7 +41,7 @@ ui: .venv/installed
 
 # Keeps the present pins where it can. LOCK_ARGS=--upgrade moves them.
 lock:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --fork-strategy fewest --python-version 3.11 --all-extras --no-header --no-annotate \
 		$(LOCK_ARGS) pyproject.toml -o requirements.lock
 	grep -v -E '^(nvidia-|cuda-|triton)' requirements.lock > requirements.lock.new
 	mv requirements.lock.new requirements.lock

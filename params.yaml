@@ -96,3 +96,8 @@ tune: # `lowlight tune SEARCH`; its trials inherit train.* (see docs/tuning.md)
 
 study: # `lowlight study NAME`; its rows inherit train.* (see docs/studies.md)
   seeds: 3 # runs of each row, with seeds counted up from `seed`; the split stays the same
+
+cluster: # see docs/cluster.md
+  address: auto # where train, tune and study run: local, http://HOST:8265, rayjob://NAMESPACE/TEMPLATE; auto follows RAY_ADDRESS
+  storage: auto # of checkpoints: an s3:// address or a folder; auto is .lowlight here, and the DVC remote in a job
+  wait_minutes: 15 # for nodes, for a lost connection, and for MLflow at the end of a run

@@ -21,12 +21,12 @@ from components.data.shards import open_shards
 _EMPTY_RAY_JOB = """
 import sys, time
 from pipeline.environment import keep_local
-from pipeline.training.embedded_ray import embedded_ray
+from pipeline.training.site import this_machine
 keep_local()
-with embedded_ray(2, 0) as scratch:
-    from pipeline.training.ray_train import one_machine_trainer
+with this_machine().running(1) as site:
+    from pipeline.training.ray_train import trainer
     path = sys.argv[1]
-    one_machine_trainer(lambda _: open(path, "w").write(str(time.time())) and None, {}, 1, False, scratch).fit()
+    trainer(lambda _: open(path, "w").write(str(time.time())) and None, {}, 1, site.seat(1), site).fit()
 """
 _TRAIN = ["train", "yolov8n", "--fresh", "--set", "train.image_size=160", "--set", "train.recipe=paper"]
 

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 
+import psutil
 import torch
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
@@ -17,9 +18,15 @@ def usable_cores() -> int:
     return torch.get_num_threads()
 
 
-def gpu_memory(device: torch.device) -> dict[str, float]:
-    """Under the name that MLflow gives this system metric. Empty for a CPU."""
-    return {"gpu_0_memory_usage_megabytes": torch.cuda.memory_reserved(device) / 1e6} if device.type == "cuda" else {}
+def system_metrics(device: torch.device) -> dict[str, float]:
+    """Of this machine, under the names that MLflow gives them."""
+    memory = psutil.virtual_memory()
+    gpu = {"gpu_0_memory_usage_megabytes": torch.cuda.memory_reserved(device) / 1e6} if device.type == "cuda" else {}
+    return gpu | {
+        "cpu_utilization_percentage": psutil.cpu_percent(),
+        "system_memory_usage_megabytes": memory.used / 1e6,
+        "system_memory_usage_percentage": memory.percent,
+    }
 
 
 def keep_freed_memory() -> None:

@@ -8,7 +8,18 @@ import typer
 
 from components.errors import UserError
 from pipeline import environment
-from pipeline.commands import data, evaluation, experiments, preparation, registry, report, training, workspace
+from pipeline.commands import (
+    cluster,
+    data,
+    evaluation,
+    experiments,
+    kubeflow,
+    preparation,
+    registry,
+    report,
+    training,
+    workspace,
+)
 
 app = typer.Typer(
     help="Train, compare and ship object detectors for dark scenes.",
@@ -17,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (workspace, data, preparation, training, evaluation, registry, report, experiments):
+for group in (workspace, data, preparation, training, evaluation, registry, report, experiments, cluster, kubeflow):
     app.add_typer(group.app)
 
 

@@ -5,14 +5,14 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-_ROOT = Path(__file__).parent.parent
-_PACKAGES = ("models", "components", "pipeline")
+CODE_ROOT = Path(__file__).parent.parent
+PACKAGES = ("models", "components", "pipeline")
 # It imports every stage's settings. What they resolve to is tracked as parameters.
 _NOT_FOLLOWED = "pipeline.params"
 
 
 def _file(module: str) -> Path:
-    return _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    return CODE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
 
 
 @cache
@@ -25,7 +25,7 @@ def _read(module: str) -> tuple[str, frozenset[str]]:
             names.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module:
             names.update([node.module, *(f"{node.module}.{alias.name}" for alias in node.names)])
-    ours = {name for name in names if name.split(".")[0] in _PACKAGES and _file(name).is_file()}
+    ours = {name for name in names if name.split(".")[0] in PACKAGES and _file(name).is_file()}
     templates = [path.read_text("utf-8") for path in sorted(_file(module).parent.glob("templates/*.*"))]
     return "".join([ast.unparse(tree), *templates]), frozenset(ours - {_NOT_FOLLOWED})
 

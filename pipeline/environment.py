@@ -2,7 +2,9 @@
 
 import logging
 import os
+import re
 
+JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # Ray's job server sets it for the commands that it runs
 _NO_TRAFFIC = {
     "DVC_NO_ANALYTICS": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -17,6 +19,18 @@ def keep_local() -> None:
     """Turn off every library's telemetry, unless the user has chosen otherwise."""
     for name, value in _NO_TRAFFIC.items():
         os.environ.setdefault(name, value)
+    # MLflow's own 7 are four silent minutes. Training outlasts an outage by itself.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+
+
+def without_logins(text: str) -> str:
+    """Libraries quote addresses in their errors, with any password that is written in them."""
+    return re.sub(r"(?<=://)[^/\s]+@", "", text)
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return without_logins(super().format(record))
 
 
 def log_to_terminal() -> None:
@@ -24,5 +38,6 @@ def log_to_terminal() -> None:
     for package in ("pipeline", "components"):
         logger = logging.getLogger(package)
         logger.handlers = [logging.StreamHandler()]
+        logger.handlers[0].setFormatter(_Plain())
         logger.setLevel(logging.INFO)
         logger.propagate = False

@@ -12,6 +12,7 @@ from components.evaluation.config import EvaluateConfig
 from components.lighting import AugmentConfig
 from components.training.config import TrainConfig
 from models.architecture import NAMED, Architecture
+from pipeline.cluster.config import ClusterConfig
 from pipeline.registry.config import RegistryConfig
 from pipeline.schema import build, parse_yaml, suggestion
 from pipeline.tuning.config import StudyConfig, TuneConfig
@@ -34,6 +35,7 @@ class Params:
     registry: RegistryConfig = field(default_factory=RegistryConfig)
     tune: TuneConfig = field(default_factory=TuneConfig)
     study: StudyConfig = field(default_factory=StudyConfig)
+    cluster: ClusterConfig = field(default_factory=ClusterConfig)
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**32:
@@ -83,6 +85,13 @@ def assign(values: dict[str, Any], key: str, value: Any) -> None:
     values[last] = value
 
 
+def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
 def _override(values: dict[str, Any], assignment: str) -> None:
     key, equals, text = assignment.partition("=")
     if not equals or not key.strip():
@@ -92,7 +101,8 @@ def _override(values: dict[str, Any], assignment: str) -> None:
     assign(values, key.strip(), parse_yaml(text, f"--set {key}") if structured else text.strip())
 
 
-def load_params(path: Path, overrides: list[str]) -> Params:
+def read_values(path: Path) -> dict[str, Any]:
+    """As the file has them, unchecked."""
     if not path.is_file():
         raise UserError(f"There is no {path}. Run this in a workspace; `lowlight init DIR` makes one.")
     if path.stat().st_size > _LARGEST_FILE:
@@ -100,6 +110,11 @@ def load_params(path: Path, overrides: list[str]) -> Params:
     values = parse_yaml(path.read_bytes(), path.name) or {}
     if not isinstance(values, dict):
         raise UserError(f"{path.name} must hold keys and values, such as `seed: 0`")
+    return values
+
+
+def load_params(path: Path, overrides: list[str]) -> Params:
+    values = read_values(path)
     for assignment in overrides:
         _override(values, assignment)
     return build(Params, values)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from components.errors import UserError
 
-_IGNORED = ("/.lowlight/", "/data/", "/outputs/", "/mlflow.db*", "/mlruns/", "/dvc_plots/", "/predictions/", ".env")
+_IGNORED = ("/.lowlight/", "/data/", "/outputs/", "/mlflow.db*", "/mlruns/", "/dvc_plots/", "/predictions/")
+# `ray job submit --working-dir .` uploads whatever git does not ignore.
+_SECRETS = (".env", ".env.*", "*.env", "*.pem", ".aws/", ".kube/")
 _FILES = ("tune/dvc.yaml", "dvc.yaml", "params.yaml")
 
 
@@ -36,7 +38,7 @@ def create_workspace(folder: Path) -> None:
         with (folder / ".dvc" / "config").open("a") as config:
             config.write("[core]\n    analytics = false\n    check_update = false\n")
     with (folder / ".gitignore").open("a") as ignored:
-        ignored.write("\n".join(["", *_IGNORED, ""]))
+        ignored.write("\n".join(["", *_IGNORED, *_SECRETS, ""]))
     # Last, so that a failed attempt can be repeated.
     for name in _FILES:
         (folder / name).parent.mkdir(exist_ok=True)

@@ -3,6 +3,8 @@
 import logging
 import os
 import re
+import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -11,6 +13,9 @@ from pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+_SECONDS_BETWEEN_ATTEMPTS = 3
+log = logging.getLogger(__name__)
 
 
 def _embedded_uri(workspace: Workspace) -> str:
@@ -59,6 +64,28 @@ def experiment_id(client: "MlflowClient", workspace: Workspace, name: str) -> st
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)  # MLflow keeps the name of a deleted one taken
     return experiment.experiment_id
+
+
+def when_reachable(record: Callable[[], None], wait_seconds: float, safe: str) -> None:
+    """Repeats `record` while the server is down. `safe` tells the user what is not lost."""
+    from mlflow.exceptions import MlflowException
+    from requests import RequestException
+
+    deadline, told = time.monotonic() + wait_seconds, False
+    while True:
+        try:
+            record()
+            return
+        except (MlflowException, RequestException) as error:
+            refused = isinstance(error, MlflowException) and error.get_http_status_code() < 500
+            if refused or time.monotonic() >= deadline:
+                raise UserError(
+                    f"{safe}, but MLflow did not take it. Mend that, and run this again: {error}"
+                ) from error
+        if not told:
+            told = True
+            log.warning("%s. Waiting up to %g minutes for MLflow.", safe, wait_seconds / 60)
+        time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
 
 
 def metric_name(text: str) -> str:

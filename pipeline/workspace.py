@@ -1,7 +1,9 @@
 """Where a workspace keeps each file. `dvc.yaml` names the same paths."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from components.errors import UserError
 
@@ -17,9 +19,16 @@ class ModelFiles:
     onnx: Path  # evaluate
 
 
+class DataFolders(NamedTuple):
+    shards: Path
+    decoded: Path
+
+
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+    shared_storage: str | None = None  # in place of `state`, for checkpoints and searches
+    fetch_data: Callable[[], DataFolders] | None = None  # in a job: brings the data to the node that calls it
 
     def __post_init__(self) -> None:
         # Ray workers run in another folder.
@@ -33,6 +42,14 @@ class Workspace:
     def state(self) -> Path:
         """Downloads, caches and checkpoints: what must outlive a stage's outs, and is not versioned."""
         return self.root / ".lowlight"
+
+    @property
+    def runs(self) -> str:
+        return f"{self.shared_storage or self.state}/runs"
+
+    @property
+    def searches(self) -> str:
+        return f"{self.shared_storage or self.state}/searches"
 
     @property
     def decoded(self) -> Path:

@@ -11,9 +11,8 @@ from components.training.checkpoints import Checkpoint, save_checkpoint
 from components.training.progress import EpochRecord, Progress
 from pipeline.params import load_params
 from pipeline.training.plans import open_data
-from pipeline.training.runs import storage_of
+from pipeline.training.runs import checked_progress
 from pipeline.tuning.search import PlannedSearch
-from pipeline.tuning.trial import checked_progress
 from pipeline.workspace import Workspace
 from tests.training_support import rectangles
 
@@ -44,7 +43,7 @@ def planned(workspace, search, *overrides):
 
 def pretend(workspace, trial, scores, tensors=None):
     """Leave the checkpoint of a training whose epochs had these validation scores."""
-    trial.open(storage_of(workspace))
+    trial.open(workspace.runs)
     progress = Progress(finished=len(scores) == trial.recipe.epochs)
     for epoch, score in enumerate(scores, 1):
         progress.add(EpochRecord(epoch, 1, 1, 1, 0.1, score, score, 1, 1))

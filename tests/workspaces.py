@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 from ruamel.yaml import YAML
 
 from components.data.demo import generate_demo
@@ -22,7 +24,8 @@ TINY = {
 
 def environment(**extra):
     """The test's own, with this interpreter's programs first and no MLflow server or Ray cluster of the user's."""
-    own = {name: value for name, value in os.environ.items() if name not in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS")}
+    theirs = ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "RAY_API_SERVER_ADDRESS")
+    own = {name: value for name, value in os.environ.items() if name not in theirs}
     return own | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"} | extra
 
 
@@ -42,6 +45,14 @@ def run(folder, *command, status=0, **variables):
     return done.stdout
 
 
+def kill_family(pid):
+    """As a power cut would."""
+    family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
 def set_params(folder, changes):
     """Edit params.yaml, by dotted keys."""
     yaml = YAML()
@@ -55,11 +66,15 @@ def set_params(folder, changes):
     yaml.dump(params, folder / "params.yaml")
 
 
+def commit_all(folder):
+    run(folder, "git", "add", "--all")
+    run(folder, "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "--message", "Work")
+
+
 def new_workspace(folder, changes, images=40):
     """With generated scenes in its folder `scenes`."""
     run(folder.parent, "lowlight", "init", folder)
     generate_demo(folder / "scenes", 0, count=images)
     set_params(folder, changes)
-    run(folder, "git", "add", "--all")
-    run(folder, "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "--message", "Start")
+    commit_all(folder)
     return folder

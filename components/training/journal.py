@@ -15,6 +15,7 @@ from components.training.store import RunStore
 
 PROGRESS_FILE = "progress.json"  # follows the checkpoints, so what it lists is never trained again
 STATUS_FILE = "status.json"
+_SECONDS_BETWEEN_STATUSES = 1
 
 
 class Journal:
@@ -25,6 +26,7 @@ class Journal:
         self.thread = ThreadPoolExecutor(1)
         self.saving: Future[None] | None = None
         self.telling: Future[None] | None = None
+        self.told: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -37,10 +39,14 @@ class Journal:
         if self.saving:
             self.saving.result()
 
+    def is_due(self, activity: str) -> bool:
+        return self.told.get("activity") != activity or time.time() - self.told["time"] > _SECONDS_BETWEEN_STATUSES
+
     def tell(self, **status: Any) -> None:
         """Status is a courtesy: it is dropped while storage is slow, and a failure to write it stops nothing."""
         if self.writes and (self.telling is None or self.telling.done()):
-            self.telling = self.thread.submit(self.store.write_json, STATUS_FILE, status | {"time": time.time()})
+            self.told = status | {"time": time.time()}
+            self.telling = self.thread.submit(self.store.write_json, STATUS_FILE, self.told)
 
     def save(self, progress: Progress, tensors: dict[str, Tensor]) -> None:
         if self.writes:

@@ -11,7 +11,7 @@ from components.errors import UserError
 from components.evaluation.detections import Detections
 from components.evaluation.inference import detect_images
 from components.evaluation.scoring import mean_average_precision
-from components.hardware import gpu_memory
+from components.hardware import system_metrics
 from components.training.batches import Batches, fits_on
 from components.training.checkpoints import load_checkpoint
 from components.training.job import TrainingJob, initial_detector, prepare_device
@@ -63,9 +63,9 @@ def _train_epoch(learner: Learner, batches: Batches, schedule: Schedule, progres
             learner.update(rates)
         if position % look_every == 0:
             _check_finite(learner, epoch)
-            journal.tell(
-                activity="training", step=step + 1, losses=learner.mean_losses(), gpu=gpu_memory(learner.device)
-            )
+            if journal.is_due("training"):
+                system = system_metrics(learner.device)
+                journal.tell(activity="training", step=step + 1, losses=learner.mean_losses(), system=system)
     _check_finite(learner, epoch, at_end=epoch == learner.recipe.epochs - 1)
     learner.agree_on_statistics()
     return rates.weights

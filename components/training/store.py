@@ -13,6 +13,8 @@ class RunStore:
         self.address = address
         # Other processes write here too, so no listing may be remembered.
         self.files, self.root = fsspec.url_to_fs(address, use_listings_cache=False)
+        self.is_local = "file" in self.files.protocol
+        self.seconds_between_looks = 0.1 if self.is_local else 1.0
 
     def names(self) -> list[str]:
         """Of the whole files and the folders directly inside."""
@@ -27,7 +29,7 @@ class RunStore:
 
     def write(self, name: str, content: bytes) -> None:
         path = f"{self.root}/{name}"
-        if "file" not in self.files.protocol:
+        if not self.is_local:
             self.files.pipe_file(path, content)  # an object store shows only finished uploads
             return
         self.files.makedirs(self.root, exist_ok=True)

@@ -3,7 +3,9 @@ from typing import Annotated
 
 import typer
 
+from components.errors import UserError
 from pipeline.commands.options import Overrides, open_workspace
+from pipeline.commands.placement import cluster_address, in_job, run_here, submit
 
 app = typer.Typer()
 
@@ -20,9 +22,19 @@ def tune(
         for name, declared in map(params.tune.search, params.tune.searches):
             print(f"{name:14}{declared.method:8}{declared.model}: {', '.join(declared.space)}")
         return
-    from pipeline.stages import tune as stage
+    name, settings = params.tune.search(search)[0], overrides or []
+    if apply and in_job():
+        raise UserError("A job cannot change your params.yaml. Run `lowlight tune --apply` with cluster.address set.")
+    if address := cluster_address(params):
+        submit(workspace, params, address, ["tune", name], settings)
+    else:
+        from pipeline.stages import tune as stage
 
-    stage.run(workspace, params, search, overrides=overrides or [], apply=apply)
+        run_here(workspace, params, settings, lambda *place: stage.run(*place, params, name, settings))
+    if apply:
+        from pipeline.tuning.winner import apply_winner
+
+        print(f"params.yaml now holds the winner as {apply_winner(workspace, params, name)}; `dvc repro` takes it.")
 
 
 @app.command()
@@ -49,10 +61,19 @@ def study(
         for each in STUDIES.values():
             print(f"{each.name:23}{f'{each.paper.name}, Table {each.table}':21}{each.title}")
         return
-    workspace, params = open_workspace([*(overrides or []), *([] if seeds is None else [f"study.seeds={seeds}"])])
+    settings = [*(overrides or []), *([] if seeds is None else [f"study.seeds={seeds}"])]
+    workspace, params = open_workspace(settings)
+    if not coco and (address := cluster_address(params)):
+        if detections or pairs:
+            raise UserError(
+                "--detections and --pairs name files that a job would lack. Add --set cluster.address=local, and set "
+                "cluster.storage to the jobs' storage to reuse their runs."
+            )
+        submit(workspace, params, address, ["study", name], settings)
+        return
     from pipeline.studies import running
 
     if coco:
         running.write_coco(workspace, params, name, coco)
     else:
-        running.run(workspace, params, name, detections or [], pairs)
+        run_here(workspace, params, settings, lambda *place: running.run(*place, params, name, detections or [], pairs))

@@ -1,10 +1,16 @@
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from components.errors import UserError
 from pipeline.commands.options import ModelName, Overrides, open_workspace
+from pipeline.commands.placement import cluster_address, run_here, submit
+from pipeline.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pipeline.training.site import Site
 
 app = typer.Typer()
 
@@ -18,12 +24,37 @@ def train(
     resume: Annotated[
         str | None, typer.Option(metavar="RUN", help="Continue this run, although code or parameters have changed.")
     ] = None,
+    register: Annotated[bool, typer.Option("--register", help="Then evaluate and register the models.")] = False,
 ) -> None:
-    """Train each model, continuing from its checkpoint if there is one."""
+    """Train each model, here or on a cluster, continuing from its checkpoint if there is one."""
     workspace, params = open_workspace(overrides)
-    from pipeline.stages import train as stage
+    names = params.model_names(model)
+    if resume and fresh:
+        raise UserError("--resume continues a run and --fresh starts over. Give one of them.")
+    if resume and len(names) > 1:
+        names = params.model_names(resume.rpartition("-")[0] or resume)
 
-    stage.run(workspace, params, model, in_process=in_process, fresh=fresh, resume=resume)
+    def conclude(workspace: Workspace) -> None:
+        if register:
+            from pipeline.stages import evaluate
+            from pipeline.stages import register as registering
+
+            for name in names:
+                evaluate.run(workspace, params, name)
+            registering.run(workspace, params, names[0] if len(names) == 1 else None)
+
+    def work(workspace: Workspace, site: "Site") -> None:
+        from pipeline.stages import train as stage
+
+        stage.run(workspace, site, params, names, in_process=in_process, fresh=fresh, resume=resume)
+        conclude(workspace)
+
+    if not in_process and (address := cluster_address(params)):
+        words = ["train", *(names if len(names) == 1 else []), *["--fresh"] * fresh]
+        submit(workspace, params, address, words + (["--resume", resume] if resume else []), overrides or [], fresh)
+        conclude(workspace)
+    else:
+        run_here(workspace, params, overrides or [], work)
 
 
 @app.command()

@@ -1,100 +1,64 @@
 """The train stage: for each model, find or start its run, train it to the end, and write what it made."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
-
-import torch
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 
 from components.errors import UserError
-from components.hardware import best_device, usable_cores
+from components.hardware import best_device
 from components.lighting import read_ranges
-from components.training.checkpoints import load_checkpoint
-from components.training.recipe import resolve_workers
 from pipeline.params import Params
-from pipeline.training.embedded_ray import embedded_ray
-from pipeline.training.monitor import Monitor, in_background
-from pipeline.training.plans import Plan, check_inits, open_data, plan_training
-from pipeline.training.recorder import Recorder
-from pipeline.training.results import write_outputs
-from pipeline.training.runs import Run, open_run, sole_driver, storage_of
+from pipeline.training.leases import sole_driver
+from pipeline.training.monitor import in_background
+from pipeline.training.plans import check_inits, open_data, plan_training
+from pipeline.training.runs import open_run
+from pipeline.training.site import Site, room
+from pipeline.training.training import Training
 from pipeline.training.worker import WorkOrder, work
 from pipeline.workspace import Workspace, made_by
 
-log = logging.getLogger(__name__)
-Launch = Callable[[WorkOrder, int], None]
 
-
-@contextmanager
-def _launcher(params: Params, gpus: int, in_process: bool) -> Iterator[Launch]:
-    """Ray starts when the first model needs it, and serves the rest too."""
-    if in_process:
-        yield lambda order, _: work(order, best_device())
-        return
-    with ExitStack() as stack:
-        cpus = max(usable_cores(), params.train.workers if isinstance(params.train.workers, int) else gpus)
-        start = cache(lambda: stack.enter_context(embedded_ray(cpus, gpus)))
+def _side_by_side(trainings: list[Training], site: Site) -> None:
+    """As many at once as there is room for. One that fails does not stop the others."""
+    widest = max(training.workers for training in trainings)
+    at_once = max(1, room(site.nodes, site.seat(widest)) // widest)
+    stopping = threading.Event()
+    with site.running(widest) as live, ThreadPoolExecutor(at_once) as pool:
+        from pipeline.training.ray_train import fit
 
         def launch(order: WorkOrder, workers: int) -> None:
-            scratch = start()
-            from pipeline.training.ray_train import fit
+            # Not on the main thread, where Ray would take over Ctrl-C and exit with 0, which DVC reads as success.
+            fitting = in_background(lambda: fit(order, workers, site.seat(workers), live))
+            while not wait([fitting], 0.1).done:
+                if stopping.is_set():
+                    raise KeyboardInterrupt
+            fitting.result()
 
-            # On the main thread Ray would take over Ctrl-C and exit with 0, which DVC reads as success.
-            in_background(lambda: fit(order, workers, gpus > 0, scratch, usable_cores())).result()
-
-        yield launch
-
-
-def _finish(workspace: Workspace, plan: Plan, run: Run, workers: int, launch: Launch) -> None:
-    recipe, name, train = run.recipe, run.request.model, plan.data.train
-    checkpoint = load_checkpoint(run.store)
-    history, finished = (checkpoint.progress.history, checkpoint.progress.finished) if checkpoint else ([], False)
-    origin = f"from {recipe.init or 'scratch'}"
-    state = "already trained" if finished else f"resuming after epoch {len(history)}" if history else origin
-    log.info(
-        "%s: %s recipe, %d epochs, %d px, batch %d, learning rate %g, %d worker(s); run %s, %s",
-        *(name, recipe.name, recipe.epochs, recipe.image_size, recipe.batch_size, recipe.learning_rate),
-        *(workers, run.request.name, state),
-    )
-    # MLflow takes seconds to import and to open, which Ray's own start can hide.
-    connecting = in_background(lambda: Recorder(workspace, run, plan.data, workers))
-    try:
-        if not finished:
-            with Monitor(run, connecting, history, recipe.steps_per_epoch(len(train.samples))):
-                launch(plan.order(workspace, run), workers)
-            checkpoint = load_checkpoint(run.store)
-        assert checkpoint is not None and checkpoint.progress.finished
-        recorder = connecting.result()
-        recorder.log_epochs(checkpoint.progress.history)
-        recorder.finish(write_outputs(workspace.model(name), run, checkpoint, train, recorder.run_id))
-    except BaseException as error:
-        if connecting.exception() is None:
-            connecting.result().end_early("FAILED" if isinstance(error, Exception) else "KILLED")
-        if isinstance(error, KeyboardInterrupt):
-            log.info("%s: stopped. The same command continues from the last finished epoch.", name)
-        raise
-    log.info("%s: wrote %s", name, workspace.model(name).weights.relative_to(workspace.root))
+        outcomes = [pool.submit(training.finish, launch) for training in trainings]
+        try:
+            wait(outcomes)
+        finally:
+            stopping.set()
+            pool.shutdown(cancel_futures=True)
+    for outcome in outcomes:
+        outcome.result()
 
 
 def run(
     workspace: Workspace,
+    site: Site,
     params: Params,
-    name: str | None,
+    names: tuple[str, ...],
     *,
     in_process: bool = False,
     fresh: bool = False,
     resume: str | None = None,
 ) -> None:
-    names, gpus = params.model_names(name), torch.cuda.device_count()
-    if resume and fresh:
-        raise UserError("--resume continues a run and --fresh starts over. Give one of them.")
-    if resume and len(names) > 1:
-        names = params.model_names(resume.rpartition("-")[0] or resume)
-    wanted = params.train.workers
-    if wanted != "auto" and wanted > 1 and in_process:
-        raise UserError(f"--in-process trains with one worker, and train.workers is {wanted}.")
-    gpus = min(gpus, 1) if in_process else gpus
+    if params.train.workers != "auto":
+        if params.train.workers > 1 and in_process:
+            raise UserError(f"--in-process trains with one worker, and train.workers is {params.train.workers}.")
+        site.check_holds(params.train.workers)
+    gpus = min(site.gpus, 1) if in_process else site.gpus
     data, ranges = open_data(workspace, params.data.split), read_ranges(made_by(workspace.lighting_ranges, "augment"))
     # Every model's settings are checked before any trains.
     plans = [
@@ -104,8 +68,16 @@ def run(
         for name in names
     ]
     check_inits(plans)
-    with _launcher(params, gpus, in_process) as launch:
+    with ExitStack() as stack:
+        # In one order everywhere, so that two jobs never wait for each other.
+        for request in sorted((plan.request for plan in plans), key=lambda request: request.name):
+            stack.enter_context(sole_driver(workspace, request.model, f"training {request.model}", request.name))
+        trainings = []
         for plan in plans:
-            with sole_driver(workspace, plan.request.model, f"training {plan.request.model}"):
-                opened = open_run(storage_of(workspace), plan.request, fresh=fresh, resume=resume)
-                _finish(workspace, plan, opened, resolve_workers(wanted, opened.recipe.batch_size, gpus), launch)
+            opened = open_run(workspace.runs, plan.request, fresh=fresh, resume=resume)
+            trainings.append(stack.enter_context(Training(workspace, plan, opened, gpus, site.wait_seconds)))
+        if in_process or all(training.progress.finished for training in trainings):
+            for training in trainings:
+                training.finish(lambda order, _: work(order, best_device()))
+        else:
+            _side_by_side(trainings, site)

@@ -3,17 +3,16 @@
 import logging
 from collections.abc import Sequence
 
-import torch
-
 from components.errors import UserError
 from components.files import replacing_folder
-from components.hardware import usable_cores
 from components.studies.formats import METRIC_NAMES
+from components.training.store import RunStore
 from pipeline.params import Params
+from pipeline.training.leases import sole_driver
 from pipeline.training.plans import open_data
-from pipeline.training.runs import sole_driver, storage_of
+from pipeline.training.site import Site
 from pipeline.tuning import winner
-from pipeline.tuning.capacity import Capacity, share_machine
+from pipeline.tuning.capacity import Capacity, share
 from pipeline.tuning.family import Family
 from pipeline.tuning.ledger import Ledger
 from pipeline.tuning.roster import Roster
@@ -28,14 +27,14 @@ log = logging.getLogger(__name__)
 
 def _train(workspace: Workspace, search: PlannedSearch, capacity: Capacity, family: Family) -> tuple[list[Trial], str]:
     """The trials, best first, and a remark if the time ran out."""
-    config, ledger = search.params.tune, Ledger(workspace.state / "searches" / f"{search.name}-{search.key}.json")
+    config, ledger = search.params.tune, Ledger(RunStore(workspace.searches), f"{search.name}-{search.key}.json")
 
     def on_change(trial: Trial) -> None:
         ledger.note(trial)
         family.update(trial)
 
     trials = search.known_trials(ledger)
-    roster = Roster(search.source(trials), storage_of(workspace), on_change)
+    roster = Roster(search.source(trials), workspace.runs, on_change)
     seconds = None if config.hours is None else 3600 * config.hours - ledger.seconds
     run_trials(workspace, roster, search.count, capacity, search.halving, seconds, ledger.keep_time)
     ledger.save()
@@ -50,11 +49,11 @@ def _train(workspace: Workspace, search: PlannedSearch, capacity: Capacity, fami
     return winner.ranked(begun, config.metric), remark if ended < search.count else ""
 
 
-def run(workspace: Workspace, params: Params, name: str, *, overrides: Sequence[str] = (), apply: bool = False) -> None:
-    capacity = share_machine(params.tune, params.train.workers, usable_cores(), torch.cuda.device_count())
+def run(workspace: Workspace, site: Site, params: Params, name: str, overrides: Sequence[str] = ()) -> None:
+    capacity = share(site, params.tune, params.train.workers)
     data, metric = open_data(workspace, params.data.split), params.tune.metric
     search = PlannedSearch(workspace, params, name, data, capacity.gpus_of_a_trial)
-    name, folder = search.name, workspace.outputs / "_tune" / search.name
+    name, folder = search.name, winner.results_folder(workspace, search.name)
     log.info(
         "%s: %d trials (%s), %d at once with %d worker(s) each, chosen by validation %s",
         *(name, search.count, search.search.method, capacity.at_once, capacity.workers, METRIC_NAMES[metric]),
@@ -62,7 +61,7 @@ def run(workspace: Workspace, params: Params, name: str, *, overrides: Sequence[
     values = {"search": name, "method": search.search.method, "metric": metric, "space": str(search.search.space)}
     with (
         sole_driver(workspace, "_trials", "running a search or a study"),
-        Family(workspace, data.train.name, f"tune {name}", search.key, capacity.workers, values) as family,
+        Family(workspace, data.train.name, f"tune {name}", search.key, capacity, values) as family,
     ):
         trials, remark = _train(workspace, search, capacity, family)
         if not trials or trials[0].state != "finished":
@@ -73,8 +72,6 @@ def run(workspace: Workspace, params: Params, name: str, *, overrides: Sequence[
         with replacing_folder(folder) as scratch:
             winner.write_trials(scratch, trials, metric)
             winner.write_best(scratch / "best.yaml", best, model, changes)
-        if apply:
-            winner.apply_to(workspace.params, params, model, changes)
 
         print(winner.describe_trials(trials))
         print(
@@ -87,9 +84,6 @@ def run(workspace: Workspace, params: Params, name: str, *, overrides: Sequence[
         if remark:
             print(remark)
         print(f"The results are in {folder.relative_to(workspace.root)}.")
-        if apply:
-            print(f"params.yaml now holds the winner as {model}; `dvc repro` takes it.")
-        else:
-            print("To take the winner, add --apply, which writes it into params.yaml, or run:")
-            print(f"  {winner.train_command(model, changes, list(overrides))}")
+        print("To take the winner, use --apply, which writes it into params.yaml, or run:")
+        print(f"  {winner.train_command(model, changes, list(overrides))}")
         family.finish(folder, {f"best/val_{each}": best.score(each) or 0.0 for each in METRIC_NAMES})

@@ -5,13 +5,11 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
-
 from components.data.dataset import SUBSETS
 from components.data.shards import open_shards
 from components.errors import UserError
 from components.files import replacing_folder, write_json
-from components.hardware import keep_freed_memory, usable_cores
+from components.hardware import keep_freed_memory
 from components.studies.catalogue import STUDIES
 from components.studies.differences import data_differences, training_differences
 from components.studies.image_quality import DARKENING, paired_files
@@ -23,9 +21,10 @@ from pipeline.params import Params
 from pipeline.studies.planning import Cell, find_study, plan_study, study_data
 from pipeline.studies.scoring import score_detectors, score_enhancers
 from pipeline.tracking import metric_name
+from pipeline.training.leases import sole_driver
 from pipeline.training.plans import SplitData
-from pipeline.training.runs import sole_driver, storage_of
-from pipeline.tuning.capacity import share_machine
+from pipeline.training.site import Site
+from pipeline.tuning.capacity import share
 from pipeline.tuning.family import Family
 from pipeline.tuning.roster import Roster
 from pipeline.tuning.running import run_trials
@@ -79,13 +78,18 @@ def _rows(workspace: Workspace, study: Study, data: SplitData, detections: Seque
 
 
 def run(
-    workspace: Workspace, params: Params, name: str, detections: Sequence[str] = (), pairs: Path | None = None
+    workspace: Workspace,
+    site: Site,
+    params: Params,
+    name: str,
+    detections: Sequence[str] = (),
+    pairs: Path | None = None,
 ) -> None:
     study = find_study(name)
     if pairs and study.kind != "enhancers":
         raise UserError("--pairs is for dark-quality.")
     files = paired_files(pairs) if pairs else None
-    capacity = share_machine(params.tune, params.train.workers, usable_cores(), torch.cuda.device_count())
+    capacity = share(site, params.tune, params.train.workers)
     data = study_data(workspace, params, study)
     rows, cells = (
         _rows(workspace, study, data, detections),
@@ -102,12 +106,12 @@ def run(
     keep_freed_memory()
     with (
         sole_driver(workspace, "_trials", "running a search or a study"),
-        Family(workspace, data.train.name, f"study {study.name}", key[:12], capacity.workers, values) as family,
+        Family(workspace, data.train.name, f"study {study.name}", key[:12], capacity, values) as family,
     ):
         if study.kind == "enhancers":
             score_enhancers(workspace, cells, rows, files)
         else:
-            run_trials(workspace, Roster(iter(trials), storage_of(workspace), family.update), len(trials), capacity)
+            run_trials(workspace, Roster(iter(trials), workspace.runs, family.update), len(trials), capacity)
             notes = score_detectors(workspace, study, cells, rows, params.evaluate.timed_images)
         if detections:
             notes.append("Outside rows are scored from the files given. How they were trained is not known here.")

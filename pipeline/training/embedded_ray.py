@@ -15,16 +15,18 @@ from pathlib import Path
 from components.errors import UserError
 
 # Ray reads most of these when it is imported.
-_SETTINGS = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this binds every port to 127.0.0.1
+TRAIN_SETTINGS = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_ENABLE_AUTO_CONNECT": "0",  # or a thread that outlives this Ray would start a default one
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "120",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+}
+_SETTINGS = TRAIN_SETTINGS | {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this binds every port to 127.0.0.1
     "RAY_worker_niceness": "0",
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
-    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "600",
-    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
@@ -36,7 +38,7 @@ _ATTEMPTS = 3
 log = logging.getLogger(__name__)
 
 
-def _start(cpus: int, gpus: int, scratch: str) -> None:
+def _start(cpus: int, gpus: int, scratch: str, home: str) -> None:
     import ray
 
     for _ in range(_ATTEMPTS):
@@ -49,8 +51,11 @@ def _start(cpus: int, gpus: int, scratch: str) -> None:
                 include_dashboard=False,
                 log_to_driver=False,
                 logging_level=logging.ERROR,
-                # Ray puts this into a shell command as it is, so a space in the path would start no worker.
-                runtime_env={"py_executable": shlex.quote(sys.executable)},
+                runtime_env={
+                    # Ray puts this into a shell command as it is, so a space in the path would start no worker.
+                    "py_executable": shlex.quote(sys.executable),
+                    "env_vars": {"HOME": home},  # for the user's credentials and caches
+                },
                 _temp_dir=scratch,
             )
             return
@@ -75,7 +80,7 @@ def embedded_ray(cpus: int, gpus: int) -> Iterator[Path]:
         home, os.environ["HOME"] = str(Path.home()), scratch
         try:
             try:
-                _start(cpus, gpus, scratch)
+                _start(cpus, gpus, scratch, home)
             finally:
                 os.environ["HOME"] = home
             if threading.current_thread() is threading.main_thread():

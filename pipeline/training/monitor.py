@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Self
 
-import psutil
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
@@ -45,14 +44,17 @@ def describe(record: EpochRecord, epochs: int) -> str:
 
 
 class Monitor:
-    def __init__(self, run: Run, recorder: Future[Recorder], history: list[EpochRecord], steps_per_epoch: int) -> None:
+    def __init__(
+        self, run: Run, recorder: Callable[[], Recorder], history: list[EpochRecord], steps_per_epoch: int
+    ) -> None:
         self.run, self.recorder, self.history, self.steps_per_epoch = run, recorder, history, steps_per_epoch
         self.stopped = threading.Event()
         self.first_step: tuple[int, float] | None = None
         self.estimated = False
         self.logging: Future[None] | None = None
         self.logged_at = time.monotonic()
-        self.logged_epochs = 0
+        self.logged_epochs, self.mlflow_failed = 0, False
+        self.status: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
         self.run.store.remove(STATUS_FILE)
@@ -67,40 +69,50 @@ class Monitor:
 
     def _watch(self) -> None:
         total, done = (epochs * self.steps_per_epoch for epochs in (self.run.recipe.epochs, len(self.history)))
-        bar = tqdm(desc="starting", total=total, initial=done, unit="step", disable=None, leave=False, smoothing=0.05)
+        bar = tqdm(
+            desc=f"{self.run.request.model}: starting",
+            total=total,
+            initial=done,
+            unit="step",
+            disable=None,
+            leave=False,
+            smoothing=0.05,
+        )
         with bar, logging_redirect_tqdm([logging.getLogger("pipeline")]):
             while not self.stopped.wait(_SECONDS_BETWEEN_LOOKS):
                 self._look(bar)
             self._look(bar)
 
     def _look(self, bar: tqdm) -> None:
-        if status := self.run.store.read_json(STATUS_FILE):
-            bar.set_description(status["activity"], refresh=False)
+        try:
+            status, history = self.run.store.read_json(STATUS_FILE), read_progress(self.run.store).history
+        except Exception:  # storage that stays away is reported by the workers
+            return
+        if status:
+            self.status = self.status | status
+            bar.set_description(f"{self.run.request.model}: {status['activity']}", refresh=False)
             if "losses" in status:
                 bar.set_postfix(status["losses"], refresh=False)
                 self._estimate(status["step"], status["time"])
             bar.update(status.get("step", bar.n) - bar.n)
-        for record in read_progress(self.run.store).history[len(self.history) :]:
+        for record in history[len(self.history) :]:
             log.info("%s: %s", self.run.request.model, describe(record, self.run.recipe.epochs))
             self.history = [*self.history, record]
         # A slow or absent MLflow holds up neither training nor the display.
         if self.logging is None or self.logging.done():
-            self.logging = in_background(self._log)
+            error = self.logging and self.logging.exception()
+            if error and not self.mlflow_failed:
+                log.warning("%s: training goes on, and MLflow will catch up. %.300s", self.run.request.model, error)
+            self.mlflow_failed, self.logging = bool(error), in_background(self._log)
 
     def _log(self) -> None:
         history = self.history
         if len(history) > self.logged_epochs:
-            self.recorder.result().log_epochs(history)
+            self.recorder().log_epochs(history)
             self.logged_epochs = len(history)
-        if time.monotonic() - self.logged_at > _SECONDS_BETWEEN_SYSTEM_METRICS:
-            self.logged_at, memory = time.monotonic(), psutil.virtual_memory()
-            values = {
-                "cpu_utilization_percentage": psutil.cpu_percent(),
-                "system_memory_usage_megabytes": memory.used / 1e6,
-                "system_memory_usage_percentage": memory.percent,
-            }
-            status = self.run.store.read_json(STATUS_FILE) or {}
-            self.recorder.result().log_system(values | status.get("gpu", {}), status.get("step", 0))
+        if "system" in self.status and time.monotonic() - self.logged_at > _SECONDS_BETWEEN_SYSTEM_METRICS:
+            self.recorder().log_system(self.status["system"], self.status["step"])
+            self.logged_at = time.monotonic()
 
     def _estimate(self, step: int, now: float) -> None:
         """Say once how long the rest will take, from the first steps and the image sizes still to come."""

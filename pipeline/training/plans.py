@@ -19,14 +19,13 @@ from pipeline.data_hash import data_hash
 from pipeline.initial_weights import fetch_initial_weights
 from pipeline.training.runs import Request, Run
 from pipeline.training.worker import WorkOrder
-from pipeline.workspace import Workspace, made_by
+from pipeline.workspace import DataFolders, Workspace, made_by
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class SplitData:
-    split: Path
     ratio: str  # as `data.split` gives it
     train: Dataset
     val: Dataset
@@ -43,7 +42,7 @@ def open_data(workspace: Workspace, ratio: str, split_path: Path | None = None) 
     for subset in ("train", "val"):
         if not any((~sample.crowd).any() for sample in subsets[subset].samples):
             raise UserError(f"The {subset} split has no labelled objects. Add labelled images, or change data.split.")
-    return SplitData(split_path, ratio, **subsets)
+    return SplitData(ratio, **subsets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +53,13 @@ class Plan:
     init: Path | None
 
     def order(self, workspace: Workspace, run: Run) -> WorkOrder:
-        paths = workspace.shards, self.data.split, workspace.decoded
-        return WorkOrder(self.request.architecture, run.recipe, self.config, *paths, run.store.address, self.init)
+        init = f"init{self.init.suffix}" if self.init else None
+        if self.init and init:
+            run.store.write(init, self.init.read_bytes())
+        request, data = self.request, workspace.fetch_data or DataFolders(workspace.shards, workspace.decoded)
+        train, val = ([sample.name for sample in subset.samples] for subset in (self.data.train, self.data.val))
+        where = data, (train, val), run.store.address, init
+        return WorkOrder(request.model, request.architecture, run.recipe, self.config, *where)
 
 
 def check_inits(plans: list[Plan]) -> None:
@@ -78,8 +82,6 @@ def plan_training(
     gpus: int,
 ) -> Plan:
     """Refuses settings that cannot train here. `seed` is that of the weights and batches; `data` is already split."""
-    if config.workers != "auto" and config.workers > gpus > 0:
-        raise UserError(f"train.workers is {config.workers}, and this machine has {gpus} GPU(s).")
     if config.deterministic:
         check_determinism(architecture, on_gpu=gpus > 0)
     demo, initial = data.train.name == "demo", fetch_initial_weights(workspace, config.init)

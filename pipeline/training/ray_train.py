@@ -3,43 +3,24 @@
 import logging
 import uuid
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from datetime import timedelta
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
 import ray.train
 import torch
-from ray.train.backend import Backend
-from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.torch import TorchTrainer, get_device
 
 from components.training.progress import EpochRecord
-from pipeline.training.worker import AfterEpoch, WorkOrder, hopeless, prepare_ray_process, work
+from components.training.store import RunStore
+from components.training.workers import gathered, worker_rank
+from pipeline.training.process_group import ProcessGroup
+from pipeline.training.runs import read_progress
+from pipeline.training.seats import GROW_FILE, free_seats, note_seats, wait_for_seats, watching_for_more
+from pipeline.training.site import Resources, Site
+from pipeline.training.worker import AfterEpoch, StopEarly, WorkOrder, hopeless, work
 
-_RESTARTS = 3
+_RESTARTS_WITHOUT_PROGRESS = 3
 log = logging.getLogger(__name__)
-
-
-def _join(backend: str, rendezvous: str, rank: int, workers: int) -> None:
-    torch.distributed.init_process_group(backend, rendezvous, timedelta(minutes=30), workers, rank)
-
-
-class _FileRendezvous(Backend):
-    share_cuda_visible_devices = True
-
-    def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        workers = len(worker_group)
-        meeting = backend_config.backend, backend_config.init_method
-        ray.get([worker_group.execute_single_async(rank, _join, *meeting, rank, workers) for rank in range(workers)])
-
-
-@dataclass
-class _OneMachine(TorchConfig):
-    """Workers meet through a file. PyTorch's usual rendezvous listens on every interface, with no token."""
-
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return _FileRendezvous
 
 
 def _report(record: EpochRecord) -> None:
@@ -47,37 +28,65 @@ def _report(record: EpochRecord) -> None:
 
 
 def _run_worker(config: dict[str, Any]) -> None:
-    prepare_ray_process(config["home"], config["threads"])
-    work(config["order"], get_device(), config["after_epoch"])
+    order, store = config["order"], RunStore(config["order"].store_address)
+
+    def after_epoch(record: EpochRecord) -> None:
+        config["after_epoch"](record)
+        if config["may_grow"] and gathered(worker_rank() == 0 and store.read_json(GROW_FILE))[0]:
+            raise StopEarly
+
+    if worker_rank() == 0:
+        note_seats(store)
+    torch.set_num_threads(config["threads"])
+    work(order, get_device(), after_epoch)
 
 
-def one_machine_trainer(
-    function: Callable[[dict[str, Any]], None], config: dict[str, Any], workers: int, on_gpu: bool, scratch: Path
+def trainer(
+    function: Callable[[dict[str, Any]], None], config: dict[str, Any], workers: int, seat: Resources, site: Site
 ) -> TorchTrainer:
     # A new name each time: Ray resumes any run of the same name, and our own checkpoints decide that.
-    name = uuid.uuid4().hex
+    name, on_gpu = uuid.uuid4().hex, "GPU" in seat
+    meeting = f"{site.scratch}/{name}.meeting" if site.scratch else None
     return TorchTrainer(
         function,
         train_loop_config=config,
-        torch_config=_OneMachine("nccl" if on_gpu else "gloo", (scratch / f"{name}.rendezvous").as_uri()),
-        scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=on_gpu),
-        run_config=ray.train.RunConfig(name=name, storage_path=str(scratch)),
+        torch_config=ProcessGroup("nccl" if on_gpu else "gloo", file=meeting),
+        scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=on_gpu, resources_per_worker=dict(seat)),
+        run_config=ray.train.RunConfig(
+            name=name,
+            storage_path=site.bookkeeping,
+            failure_config=ray.train.FailureConfig(controller_failure_limit=0, max_preemption_failures=0),
+        ),
     )
 
 
-def fit(
-    order: WorkOrder, workers: int, on_gpu: bool, scratch: Path, cores: int, after_epoch: AfterEpoch = _report
-) -> None:
-    """Restarts are made here and not by Ray, which would also retry a mistake in the user's settings."""
-    config = {"order": order, "home": Path.home(), "threads": max(1, cores // workers), "after_epoch": after_epoch}
-    for restarts in range(_RESTARTS + 1):
+def fit(order: WorkOrder, wanted: int, seat: Resources, site: Site, after_epoch: AfterEpoch = _report) -> None:
+    """Restarts are made here. Ray would retry a mistake in the settings, and choose counts that split no batch."""
+    store, failures, epochs_done = RunStore(order.store_address), 0, -1
+    counts = [count for count in range(1, wanted + 1) if order.recipe.batch_size % count == 0]
+    config = {"order": order, "threads": max(1, int(seat["CPU"])), "after_epoch": after_epoch}
+    previous = wanted
+    free_seats(store)
+    while True:
+        workers = wait_for_seats(order.name, counts, seat, site.wait_seconds)
+        if workers != previous:
+            log.info("%s: going on with %d of %d workers, and the same batch", order.name, workers, wanted)
+        previous = workers
         try:
-            one_machine_trainer(_run_worker, config, workers, on_gpu, scratch).fit()
-            return
+            with watching_for_more(store, workers, counts, seat) as more_fit:
+                trainer(_run_worker, config | {"may_grow": workers < wanted}, workers, seat, site).fit()
+            if not more_fit.is_set() or read_progress(store).finished:
+                return
         except ray.train.TrainingFailedError as error:
-            for failure in getattr(error, "worker_failures", {}).values():
-                if cause := hopeless(getattr(failure, "_base_exc", failure)):
-                    raise cause from None
-            if restarts == _RESTARTS:
+            causes = [getattr(each, "_base_exc", each) for each in getattr(error, "worker_failures", {}).values()]
+            if workers < wanted and any(isinstance(cause, torch.OutOfMemoryError) for cause in causes):
+                counts = [count for count in counts if count > workers]  # the batch needs more GPUs than these
+                continue
+            for cause in filter(None, map(hopeless, causes)):
+                raise cause from None
+            before, epochs_done = epochs_done, len(read_progress(store).history)
+            failures = 1 if epochs_done > before else failures + 1
+            if failures > _RESTARTS_WITHOUT_PROGRESS:
                 raise
-            log.warning("A worker failed; continuing from the last checkpoint. %s", str(error).strip().splitlines()[-1])
+            last_line = str(error).strip().splitlines()[-1]
+            log.warning("%s: a worker failed; continuing from the last checkpoint. %.300s", order.name, last_line)

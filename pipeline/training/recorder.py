@@ -1,6 +1,6 @@
 """Keeps a run's MLflow record in step with its checkpoints."""
 
-import subprocess
+import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict
@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from components.training.progress import EpochRecord
 from pipeline import tracking
+from pipeline.git import git_state
+from pipeline.params import flattened
 from pipeline.training.plans import SplitData
 from pipeline.training.runs import Run
 from pipeline.workspace import Workspace
@@ -19,24 +21,12 @@ if TYPE_CHECKING:
 _KEY_TAG = "lowlight.run_key"
 # Every epoch has this one, so its points tell which epochs MLflow holds.
 _MARKER = "epoch/seconds"
-
-
-def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
+_OPENING = threading.Lock()  # models that start together would each create the experiment
 
 
 def _git_tags(root: Path) -> dict[str, str]:
-    def git(*arguments: str) -> str:
-        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True, check=False)
-        return done.stdout.strip() if done.returncode == 0 else ""
-
-    if not (commit := git("rev-parse", "HEAD")):
-        return {}
-    changed = git("status", "--porcelain", "--untracked-files=no", "--", ".", ":!dvc.lock")
-    return {"mlflow.source.git.commit": commit, "mlflow.source.git.dirty": str(bool(changed)).lower()}
+    commit, _, dirty = git_state(root).partition("-")
+    return {"mlflow.source.git.commit": commit, "mlflow.source.git.dirty": str(bool(dirty)).lower()} if commit else {}
 
 
 def _find(client: "MlflowClient", experiment: str, key: str, condition: str = "") -> list[str]:
@@ -49,10 +39,11 @@ class Record:
     def __init__(
         self, workspace: Workspace, dataset: str, key: str, name: str, tags: dict[str, str], values: dict[str, Any]
     ) -> None:
-        from mlflow.entities import Param
+        with _OPENING:
+            from mlflow.entities import Param
 
-        self.client: MlflowClient = tracking.connect(workspace)
-        self.experiment = tracking.experiment_id(self.client, workspace, dataset)
+            self.client: MlflowClient = tracking.connect(workspace)
+            self.experiment = tracking.experiment_id(self.client, workspace, dataset)
         if found := _find(self.client, self.experiment, key):
             self.run_id = found[0]
         else:
@@ -70,6 +61,7 @@ class Record:
             for file in files:
                 self.client.log_artifact(self.run_id, str(file))
             self.client.set_terminated(self.run_id)
+            self.was_finished = True
 
     def end_early(self, status: str) -> None:
         # The error that ended the run is the one to show, even if it also keeps MLflow from being told.
@@ -92,8 +84,6 @@ class Recorder(Record):
     def __init__(
         self, workspace: Workspace, run: Run, data: SplitData, workers: int, child: Child | None = None
     ) -> None:
-        from mlflow.entities import Dataset, DatasetInput, InputTag
-
         request, recipe, dataset = run.request, run.recipe, data.train.name
         key, name = (
             run.key,
@@ -108,6 +98,8 @@ class Recorder(Record):
         values = {"model": request.model, "dataset": dataset, **run.settings, **asdict(request.architecture)}
         values |= {"workers": workers, "data.split": data.ratio, "train_images": len(data.train.samples)}
         super().__init__(workspace, dataset, key, name, tags, values)
+        from mlflow.entities import Dataset, DatasetInput, InputTag
+
         source = Dataset(dataset, request.data_hash[:32], "local", '{"uri": "data/shards"}')
         self.client.log_inputs(self.run_id, [DatasetInput(source, [InputTag("mlflow.data.context", "training")])])
         for replaced in run.passed_over:

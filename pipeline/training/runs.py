@@ -4,12 +4,8 @@ import hashlib
 import json
 import logging
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from components.errors import UserError
 from components.training.checkpoints import Checkpoint, checkpoint_names, load_checkpoint, save_checkpoint
@@ -20,7 +16,7 @@ from components.training.store import RunStore
 from models.architecture import Architecture
 from pipeline.code_hash import code_hash
 from pipeline.schema import suggestion
-from pipeline.workspace import Workspace
+from pipeline.training.leases import holder_of
 
 FORMAT_VERSION = 1
 _RECORD = "run.json"
@@ -66,20 +62,6 @@ class Run:
         return {"recipe": settings.pop("name"), **settings, "init": self.recipe.init or "scratch"}
 
 
-def storage_of(workspace: Workspace) -> str:
-    return str(workspace.state / "runs")
-
-
-@contextmanager
-def sole_driver(workspace: Workspace, name: str, activity: str) -> Iterator[None]:
-    try:
-        lock = FileLock(workspace.state / "locks" / f"{name}.lock").acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"Another process is already {activity} in this workspace.") from None
-    with lock:
-        yield
-
-
 def _folder(storage: str, name: str) -> RunStore:
     return RunStore(f"{storage}/{name}")
 
@@ -87,6 +69,15 @@ def _folder(storage: str, name: str) -> RunStore:
 def read_progress(store: RunStore) -> Progress:
     stored = store.read_json(PROGRESS_FILE)
     return Progress.from_dict(stored) if stored else Progress()
+
+
+def checked_progress(store: RunStore) -> Progress:
+    """The checkpoint's own. A kill or a damaged file can leave progress.json saying otherwise, which is mended."""
+    checkpoint = load_checkpoint(store)
+    progress = checkpoint.progress if checkpoint else Progress()
+    if progress != read_progress(store):
+        store.write_json(PROGRESS_FILE, asdict(progress))
+    return progress
 
 
 def _is_unfinished(store: RunStore) -> bool:
@@ -99,7 +90,8 @@ def _pass_over(storage: str, request: Request, resume: str | None) -> list[str]:
         store = _folder(storage, name)
         if name == request.name or name.rpartition("-")[0] != request.model or _PASSED_OVER in store.names():
             continue
-        if (record := store.read_json(_RECORD)) and _is_unfinished(store):
+        # In shared storage, it may be a colleague's that is training now.
+        if (record := store.read_json(_RECORD)) and _is_unfinished(store) and not holder_of(storage, name):
             if name != resume and checkpoint_names(store):
                 log.warning(
                     "Passing over the unfinished run %s, whose data, code or parameters differ. "

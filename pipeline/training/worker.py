@@ -1,7 +1,7 @@
 """What each worker runs, under Ray or in this process."""
 
 import errno
-import os
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from pathlib import Path
 import torch
 
 from components.data.shards import open_shards
-from components.data.split_file import read_split
 from components.errors import UserError
 from components.training.config import TrainConfig
 from components.training.job import TrainingJob
@@ -19,6 +18,7 @@ from components.training.progress import EpochRecord
 from components.training.recipe import Recipe
 from components.training.store import RunStore
 from models.architecture import Architecture
+from pipeline.workspace import DataFolders
 
 AfterEpoch = Callable[[EpochRecord], None]
 
@@ -29,38 +29,28 @@ class StopEarly(Exception):
 
 @dataclass(frozen=True)
 class WorkOrder:
-    """Small, and with absolute paths only, because it travels to processes in other folders."""
+    """It travels to processes in other folders, and on other nodes."""
 
+    name: str
     architecture: Architecture
     recipe: Recipe
     config: TrainConfig
-    shards: Path
-    split: Path
-    cache_folder: Path
+    data: DataFolders | Callable[[], DataFolders]
+    images: tuple[list[str], list[str]]  # to train on, and to validate on
     store_address: str
-    init: Path | None
+    init: str | None  # the starting weights' file in the store
 
 
 def work(order: WorkOrder, device: torch.device, after_epoch: AfterEpoch = lambda _: None) -> None:
-    dataset, split = open_shards(order.shards), read_split(order.split)
-    job = TrainingJob(
-        order.architecture,
-        order.recipe,
-        dataset.select(split["train"]),
-        dataset.select(split["val"]),
-        order.cache_folder,
-        device,
-        order.config.compile,
-        order.config.deterministic,
-        order.init,
-    )
-    with suppress(StopEarly):
-        train(job, RunStore(order.store_address), after_epoch)
-
-
-def prepare_ray_process(home: Path, threads: int) -> None:
-    os.environ["HOME"] = str(home)  # Ray's is a scratch folder, without the user's credentials or caches
-    torch.set_num_threads(threads)
+    folders, store = order.data() if callable(order.data) else order.data, RunStore(order.store_address)
+    train_images, val_images = map(open_shards(folders.shards).select, order.images)
+    with tempfile.TemporaryDirectory() as scratch, suppress(StopEarly):
+        init = Path(scratch, order.init) if order.init else None
+        if init:
+            init.write_bytes(store.read(init.name))
+        how = device, order.config.compile, order.config.deterministic, init
+        job = TrainingJob(order.architecture, order.recipe, train_images, val_images, folders.decoded, *how)
+        train(job, store, after_epoch)
 
 
 def hopeless(error: BaseException) -> BaseException | None:

@@ -2,19 +2,19 @@
 
 import time
 import traceback
-import uuid
 from concurrent.futures import Future
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
+
+import torch
 
 from components.hardware import best_device
 from components.training.store import RunStore
 from pipeline.training.monitor import in_background
 from pipeline.training.runs import read_progress
-from pipeline.training.worker import WorkOrder, hopeless, prepare_ray_process, work
+from pipeline.training.worker import WorkOrder, hopeless, work
 from pipeline.tuning.capacity import Capacity
-from pipeline.tuning.permit import SECONDS_BETWEEN_LOOKS, Permit
+from pipeline.tuning.permit import Permit
 from pipeline.tuning.trial import validation_curve
 
 # Ray Tune can end a trial only between two results, so one is given this often, even if it is empty.
@@ -34,27 +34,25 @@ class Assignment:
     order: WorkOrder
     capacity: Capacity
     judged_by: str | None  # the metric on which it may be stopped early
-    home: Path
-    scratch: Path
 
 
 class Attempt:
     def __init__(self, assignment: Assignment) -> None:
         self.assignment, self.store = assignment, RunStore(assignment.order.store_address)
-        self.permit = Permit(str(assignment.scratch / uuid.uuid4().hex))
+        self.permit = Permit(self.store.address)
         self.training: Future[None] | None = None
         self.reported_epoch = self.granted_epoch = 0
         self.store.remove(_ERROR_FILE)
 
     def _train(self) -> None:
         order, capacity = self.assignment.order, self.assignment.capacity
-        prepare_ray_process(self.assignment.home, capacity.cores)
+        torch.set_num_threads(max(1, int(capacity.seat["CPU"])))
         if capacity.workers == 1:
             work(order, best_device(), self.permit.wait)  # Ray Train would start six more processes
             return
         from pipeline.training.ray_train import fit
 
-        fit(order, capacity.workers, capacity.gpus > 0, self.assignment.scratch, capacity.cores, self.permit.wait)
+        fit(order, capacity.workers, capacity.seat, capacity.site, self.permit.wait)
 
     def _go_on(self) -> None:
         recipe = self.assignment.order.recipe
@@ -91,7 +89,7 @@ class Attempt:
         deadline = time.monotonic() + _SECONDS_BETWEEN_RESULTS
         while not (result := self._look()) and time.monotonic() < deadline:
             self._go_on()
-            time.sleep(SECONDS_BETWEEN_LOOKS)
+            time.sleep(self.store.seconds_between_looks)
         return result
 
     def stop(self, wait: bool = False) -> None:

@@ -2,11 +2,10 @@
 
 import json
 import time
-from pathlib import Path
 from typing import Any
 
 from components.errors import UserError
-from components.files import write_json
+from components.training.store import RunStore
 from pipeline.tuning.trial import Trial
 
 FORMAT_VERSION = 1
@@ -14,13 +13,13 @@ _SECONDS_BETWEEN_SAVES = 15
 
 
 class Ledger:
-    def __init__(self, path: Path) -> None:
-        self.path, self.opened_at = path, time.monotonic()
-        self.saved_at = self.opened_at
+    def __init__(self, store: RunStore, name: str) -> None:
+        self.store, self.name, self.opened_at = store, name, time.monotonic()
+        self.saved_at, path = self.opened_at, f"{store.address}/{name}"
         stored: dict[str, Any] = {"format_version": FORMAT_VERSION, "seconds": 0, "trials": {}}
         try:
-            if path.exists():
-                stored = json.loads(path.read_bytes())
+            if name in store.names():
+                stored = json.loads(store.read(name))
             if stored["format_version"] > FORMAT_VERSION:
                 raise UserError(f"{path} was written by a newer release of lowlight. Upgrade to open it.")
             self.earlier_seconds: float = stored["seconds"]
@@ -46,4 +45,6 @@ class Ledger:
 
     def save(self) -> None:
         self.saved_at = time.monotonic()
-        write_json(self.path, {"format_version": FORMAT_VERSION, "seconds": self.seconds, "trials": self.entries})
+        self.store.write_json(
+            self.name, {"format_version": FORMAT_VERSION, "seconds": self.seconds, "trials": self.entries}
+        )

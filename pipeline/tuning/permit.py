@@ -11,7 +11,6 @@ from components.training.progress import EpochRecord
 from components.training.store import RunStore
 from pipeline.training.worker import StopEarly
 
-SECONDS_BETWEEN_LOOKS = 0.1
 _FILE = "permit.json"
 
 
@@ -32,4 +31,4 @@ class Permit:
                 return
             if then_stop:
                 raise StopEarly
-            time.sleep(SECONDS_BETWEEN_LOOKS)
+            time.sleep(store.seconds_between_looks)

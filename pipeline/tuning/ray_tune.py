@@ -4,8 +4,8 @@ import gc
 import logging
 import os
 import time
+import uuid
 from collections.abc import Callable
-from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
+from pipeline.training.seats import free_seats
 from pipeline.tuning.attempt import Assignment, Attempt, cause_of_death
 from pipeline.tuning.capacity import Capacity
 from pipeline.tuning.roster import Roster
@@ -95,14 +96,15 @@ class _Observer(tune.Callback):
         self.roster.end(trial.trial_id, trial.last_result.get("error", ""))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        self.roster.end(trial.trial_id, cause_of_death(self.roster.running[trial.trial_id].run.store))
+        store = self.roster.running[trial.trial_id].run.store
+        free_seats(store)
+        self.roster.end(trial.trial_id, cause_of_death(store))
 
 
 def tune_trials(
     workspace: Workspace,
     roster: Roster,
     capacity: Capacity,
-    scratch: Path,
     halving: "Halving | None",
     seconds: float | None,
     look: Callable[[], None],
@@ -125,24 +127,22 @@ def tune_trials(
             introduce(each)
         if trial is None:
             return None if roster.waiting else Searcher.FINISHED
-        return {
-            "assignment": Assignment(trial.plan.order(workspace, trial.run), capacity, metric, Path.home(), scratch)
-        }
+        return {"assignment": Assignment(trial.plan.order(workspace, trial.run), capacity, metric)}
 
     tune.run(
         TrialProcess,
-        name="trials",
-        storage_path=str(scratch),
+        name=uuid.uuid4().hex,
+        storage_path=capacity.site.bookkeeping,
         trial_dirname_creator=lambda trial: trial.trial_id,
         search_alg=_Feed(suggest),
         scheduler=scheduler,
         callbacks=[_Observer(roster, look)],
         num_samples=-1,
         time_budget_s=seconds,
-        resources_per_trial=capacity.trial_resources,
+        resources_per_trial=tune.PlacementGroupFactory([dict(capacity.trial_resources)]),
         max_concurrent_trials=capacity.at_once,
         # Only the end of a process is sure to free a GPU's memory, compiled graphs included.
-        reuse_actors=not capacity.gpus or capacity.workers > 1,
+        reuse_actors=not capacity.site.gpus or capacity.workers > 1,
         max_failures=_RESTARTS,
         raise_on_failed_trial=False,
         verbose=0,

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 from components.training.progress import Progress
 from pipeline.training.monitor import describe
-from pipeline.training.runs import read_progress
-from pipeline.tuning.trial import Trial, checked_progress
+from pipeline.training.runs import checked_progress, read_progress
+from pipeline.tuning.trial import Trial
 
 log = logging.getLogger(__name__)
 

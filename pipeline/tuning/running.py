@@ -1,13 +1,13 @@
-"""Trains a roster's trials on this machine. Ray starts only if one of them needs training."""
+"""Trains a roster's trials. On one machine, Ray starts only if one of them needs training."""
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from pipeline.training.embedded_ray import embedded_ray
 from pipeline.tuning.capacity import Capacity
 from pipeline.tuning.roster import Roster
 from pipeline.workspace import Workspace
@@ -49,11 +49,11 @@ def run_trials(
         with (
             bar,
             logging_redirect_tqdm([logging.getLogger("pipeline")]),
-            embedded_ray(capacity.reserved_cpus, capacity.gpus) as scratch,
+            capacity.site.running(capacity.at_once * capacity.workers) as site,
         ):
             from pipeline.tuning.ray_tune import tune_trials
 
-            tune_trials(workspace, roster, capacity, scratch, halving, seconds, look)
+            tune_trials(workspace, roster, replace(capacity, site=site), halving, seconds, look)
     except KeyboardInterrupt:
         log.info("Stopped. The same command continues each trial from its last finished epoch.")
         raise

@@ -1,15 +1,12 @@
 """One training of a search or a study, as its driver sees it."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from components.training.checkpoints import load_checkpoint
-from components.training.journal import PROGRESS_FILE
 from components.training.progress import Progress
 from components.training.recipe import Recipe
-from components.training.store import RunStore
 from pipeline.training.plans import Plan
-from pipeline.training.runs import Run, open_run, read_progress
+from pipeline.training.runs import Run, checked_progress, open_run
 
 State = Literal["unfinished", "finished", "stopped", "failed"]
 
@@ -18,15 +15,6 @@ def validation_curve(progress: Progress, metric: str) -> dict[int, float]:
     """By epoch."""
     scores = {record.epoch: getattr(record, f"val_{metric}") for record in progress.history}
     return {epoch: score for epoch, score in scores.items() if score is not None}
-
-
-def checked_progress(store: RunStore) -> Progress:
-    """The checkpoint's own. A kill or a damaged file can leave progress.json saying otherwise, which is mended."""
-    checkpoint = load_checkpoint(store)
-    progress = checkpoint.progress if checkpoint else Progress()
-    if progress != read_progress(store):
-        store.write_json(PROGRESS_FILE, asdict(progress))
-    return progress
 
 
 @dataclass(eq=False)

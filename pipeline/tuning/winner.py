@@ -11,9 +11,11 @@ from ruamel.yaml import YAML
 
 from components.files import write_text
 from components.studies.formats import METRIC_NAMES, markdown_table, write_csv
-from pipeline.params import Params, assign
+from pipeline.params import Params, assign, flattened
+from pipeline.schema import parse_yaml
 from pipeline.tuning.space import Resolved, describe_value
 from pipeline.tuning.trial import Trial
+from pipeline.workspace import Workspace
 
 FORMAT_VERSION = 1
 _MOST_IN_LEGEND = 10
@@ -92,17 +94,24 @@ def write_best(path: Path, trial: Trial, model: str, changes: dict[str, Any]) ->
     write_text(path, _dumped(YAML(), best | {"init": trial.run.settings["init"], "params": overlay}))
 
 
-def apply_to(path: Path, params: Params, model: str, changes: dict[str, Any]) -> None:
-    """Edit params.yaml, keeping its comments. The winner joins `models`."""
+def results_folder(workspace: Workspace, search: str) -> Path:
+    return workspace.outputs / "_tune" / search
+
+
+def apply_winner(workspace: Workspace, params: Params, search: str) -> str:
+    """Edit params.yaml, keeping its comments. The winner joins `models`, under the name that is returned."""
+    overlay = parse_yaml((results_folder(workspace, search) / "best.yaml").read_bytes(), "best.yaml")["params"]
+    [model], variants = overlay.pop("models"), overlay.pop("variants", {})
     yaml = YAML()
     yaml.preserve_quotes = True
-    values = yaml.load(path) or {}
-    for key, value in changes.items():
+    values = yaml.load(workspace.params) or {}
+    for key, value in (flattened(overlay) | {f"variants.{name}": parts for name, parts in variants.items()}).items():
         assign(values, key, value)
     models = values.setdefault("models", list(params.models))
     if model.lower() not in map(str.lower, models):
         models.append(model)
-    write_text(path, _dumped(yaml, values))
+    write_text(workspace.params, _dumped(yaml, values))
+    return model
 
 
 def train_command(model: str, changes: dict[str, Any], overrides: list[str]) -> str:

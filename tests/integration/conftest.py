@@ -3,7 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.ray_cluster import ray_cluster
+from tests.servers import kubernetes, s3_server, tracking_server
 from tests.workspaces import TINY, new_workspace, run
+
+__all__ = ["kubernetes", "ray_cluster", "s3_server", "tracking_server"]
 
 
 @pytest.fixture(scope="session")

@@ -1,33 +1,24 @@
 """Searches and studies, with the real Ray Tune, DVC and MLflow."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.workspaces import TINY, environment, new_workspace, run
+from tests.local_containers import wait_for
+from tests.workspaces import TINY, environment, kill_family, new_workspace, run
 
 pytestmark = pytest.mark.cluster
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 900
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def test_a_killed_search_resumes_and_its_runs_serve_a_study(tmp_path):
     from mlflow import MlflowClient
 
-    folder = new_workspace(tmp_path / "night work", TINY | {"train.epochs": 4, "train.validate_every": 4}, images=20)
+    folder = new_workspace(tmp_path / "night work", TINY | {"train.epochs": 12, "train.validate_every": 12}, images=20)
     command = ["dvc", "repro", "tune/dvc.yaml:tune@groups"]
 
     def second_trial_is_under_way():
@@ -40,9 +31,7 @@ def test_a_killed_search_resumes_and_its_runs_serve_a_study(tmp_path):
         try:
             wait_for(second_trial_is_under_way)
         finally:
-            children = psutil.Process(search.pid).children(True)
-            os.killpg(search.pid, signal.SIGKILL)
-    assert not psutil.wait_procs(children, timeout=120)[1]
+            kill_family(search.pid)  # Ray's workers too, which would train on for a moment without their driver
 
     output = run(folder, *command, **ONE_THREAD)
     assert "groups=1: already trained" in output and "groups=4: resuming after epoch" in output
@@ -60,13 +49,12 @@ def test_a_killed_search_resumes_and_its_runs_serve_a_study(tmp_path):
         assert sorted(each.data.params["groups"] for each in trials) == ["1", "4", "8"]
         for each in trials:
             history = client.get_metric_history(each.info.run_id, "train/loss_box")
-            assert sorted(point.step for point in history) == [1, 2, 3, 4]
+            assert sorted(point.step for point in history) == [*range(1, 13)]
 
 
 def troubled_searches():
     """Run in a process of its own, since Ray reads its settings on import."""
-    from pipeline.training.embedded_ray import embedded_ray
-    from pipeline.training.runs import storage_of
+    from pipeline.training.site import Site
     from pipeline.tuning.capacity import Capacity
     from pipeline.tuning.roster import Roster
     from pipeline.tuning.running import Halving
@@ -79,21 +67,26 @@ def troubled_searches():
     pretend(workspace, leader, [0.9, 0.9])
 
     def search(workers, points):
+        killed_leaders = []
         trials = [Trial(label, plan(point)) for label, point in points.items()]
-        roster = Roster(iter([leader, *trials]), storage_of(workspace), lambda _: None)
+        roster = Roster(iter([leader, *trials]), workspace.runs, lambda _: None)
 
         def kill_the_doomed():
-            if "doomed" in (trial.label for trial in roster.running.values()):
+            labels = {trial.label: trial for trial in roster.running.values()}
+            leading = "two workers" in labels and labels["two workers"].run.store.read_json("seats.json")
+            if "doomed" in labels or (leading and not killed_leaders):
+                killed_leaders.extend([leading] if leading else [])
                 for child in psutil.Process().children(True):
                     if child.status() != psutil.STATUS_ZOMBIE and "ray::TrialProcess" in "".join(child.cmdline()):
                         child.kill()
 
-        capacity, halving = Capacity(1, workers, 1, 0, 1), Halving("map50", 1, 10, 2)
-        tune_trials(workspace, roster, capacity, scratch, halving, None, kill_the_doomed)
+        capacity, halving = Capacity(site, 1, workers, {"CPU": 1}), Halving("map50", 1, 10, 2)
+        tune_trials(workspace, roster, capacity, halving, None, kill_the_doomed)
         wait_for(lambda: ray.available_resources().get("CPU") == 3)
+        assert len(killed_leaders) == (workers > 1)
         outcomes.update({trial.label: [trial.state, len(trial.progress.history), trial.error] for trial in trials})
 
-    with embedded_ray(3, 0) as scratch:
+    with Site(({"CPU": 3},), 900).running(3) as site:
         import ray
 
         from pipeline.tuning.ray_tune import tune_trials
@@ -103,7 +96,7 @@ def troubled_searches():
             "diverging": {"train.learning_rate": 1e30, "train.epochs": 30, "train.validate_every": 30},
         }
         search(1, troubled | {f"lagging {number}": {"beta": number / 10} for number in range(4)})
-        search(2, {"two workers": {"beta": 0.5}})
+        search(2, {"two workers": {"beta": 0.5}})  # its leader is killed once, while the workers hold their seats
     Path("outcomes.json").write_text(json.dumps(outcomes))
 
 

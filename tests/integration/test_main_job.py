@@ -7,12 +7,12 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
 from mlflow import MlflowClient
 
+from tests.local_containers import wait_for
 from tests.workspaces import TINY, environment, new_workspace, run, set_params
 
 pytestmark = pytest.mark.cluster
@@ -25,13 +25,6 @@ def client_of(folder):
 
 def stages_run(output):
     return set(re.findall(r"Running stage '(.+)':", output)) - {"fingerprint"}
-
-
-def wait_for(condition, process):
-    deadline = time.monotonic() + 900
-    while not condition():
-        assert process.poll() is None and time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def epochs_done(folder):
@@ -90,7 +83,7 @@ def test_bad_input_leaves_earlier_results_whole(finished_workspace, tmp_path):
 
 
 def test_killing_a_worker_and_then_everything_changes_no_bit(tmp_path):
-    settings = TINY | {"models": ["goi-yolo"], "train.epochs": 12, "train.validate_every": 6}
+    settings = TINY | {"models": ["goi-yolo"], "train.epochs": 20, "train.validate_every": 10}
     folder = new_workspace(tmp_path / "work", settings)
     one_thread = {"OMP_NUM_THREADS": "1"}
     command, variables = ["dvc", "repro", "train@goi-yolo"], environment(**one_thread)
@@ -112,7 +105,7 @@ def test_killing_a_worker_and_then_everything_changes_no_bit(tmp_path):
     [tracked] = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
     assert tracked.info.status == "FINISHED"
     assert sorted(point.step for point in client.get_metric_history(tracked.info.run_id, "train/loss_box")) == [
-        *range(1, 13)
+        *range(1, 21)
     ]
     disturbed = weights.read_bytes()
     run(folder, "lowlight", "train", "--fresh", "--in-process", **one_thread)

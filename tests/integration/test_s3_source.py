@@ -1,15 +1,8 @@
 """`s3://` sources, against SeaweedFS on loopback."""
 
 import shutil
-import socket
-import subprocess
-import time
-from contextlib import ExitStack
 
-import boto3
 import pytest
-from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
 
 from components.data.config import DataConfig
 from components.data.remote.transfer import partial_path
@@ -20,47 +13,14 @@ pytestmark = pytest.mark.cluster
 
 FILES = {"classes.txt": b"car", "images/a b.jpg": picture(), "labels/a b.txt": b"0 0.5 0.5 0.2 0.4"}
 EXPECTED = {"images/a b.jpg": [("car", 40, 15, 60, 35)]}
-PORTS = [f"{service}.port{kind}" for service in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
 
 
-def free_ports():
-    with ExitStack() as stack:
-        return {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for name in PORTS}
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory, missing):
-    if not shutil.which("weed"):
-        missing("SeaweedFS's `weed` is not on PATH")
-    folder, ports = tmp_path_factory.mktemp("seaweed"), free_ports()
-    command = ["weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port.iceberg=0"]
-    command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=50"]
-    command += [f"-{name}={port}" for name, port in ports.items()]
-    with pytest.MonkeyPatch.context() as patch, (folder / "log").open("w") as log:
-        patch.delenv("AWS_PROFILE", raising=False)
-        for name, value in {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
-            "AWS_ACCESS_KEY_ID": "test",
-            "AWS_SECRET_ACCESS_KEY": "test",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "NO_PROXY": "127.0.0.1",
-        }.items():
-            patch.setenv(name, value)
-        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-        try:
-            client = boto3.Session().client("s3", config=Config(retries={"max_attempts": 0}))
-            for _ in range(240):
-                try:
-                    client.create_bucket(Bucket="data")
-                    break
-                except (BotoCoreError, ClientError):
-                    assert server.poll() is None, (folder / "log").read_text()
-                    time.sleep(0.5)
-            yield client
-        finally:
-            server.kill()
-            server.wait()
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    monkeypatch.delenv("AWS_PROFILE", raising=False)
+    for name, value in (s3_server.environment | {"NO_PROXY": "127.0.0.1"}).items():
+        monkeypatch.setenv(name, value)
+    return s3_server.client
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,7 @@ from pipeline.params import load_params
 from pipeline.studies import running
 from pipeline.studies.planning import plan_study, study_data
 from pipeline.training.plans import open_data
+from pipeline.training.site import this_machine
 from tests.trial_support import planned, pretend, small_params, small_workspace
 
 
@@ -95,7 +96,7 @@ def study_with(workspace, monkeypatch):
                 roster.end("id", "too big")
 
         monkeypatch.setattr(running, "run_trials", run_trials)
-        running.run(workspace, small_params(workspace, "study.seeds=2", *overrides), name, **options)
+        running.run(workspace, this_machine(), small_params(workspace, "study.seeds=2", *overrides), name, **options)
         return table_of(workspace, name), trained
 
     monkeypatch.setattr(running, "Family", MagicMock(**{"return_value.__exit__.return_value": False}))

@@ -4,7 +4,6 @@ import csv
 import re
 import shlex
 import time
-from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
@@ -12,18 +11,21 @@ import torch
 
 from components.errors import UserError
 from components.training.checkpoints import checkpoint_names, load_checkpoint
+from components.training.store import RunStore
 from pipeline.params import load_params
 from pipeline.schema import parse_yaml
 from pipeline.stages import tune
 from pipeline.training.plans import open_data, plan_training
-from pipeline.training.runs import open_run, storage_of
+from pipeline.training.runs import open_run
+from pipeline.training.site import Site, this_machine
 from pipeline.tuning.attempt import Assignment, Attempt, cause_of_death
-from pipeline.tuning.capacity import share_machine
+from pipeline.tuning.capacity import share
 from pipeline.tuning.config import TuneConfig
 from pipeline.tuning.ledger import Ledger
 from pipeline.tuning.roster import Roster
 from pipeline.tuning.sampling import propose
 from pipeline.tuning.trial import Trial
+from pipeline.tuning.winner import apply_winner
 from tests.trial_support import SMALL, planned, pretend, small_params, small_workspace
 
 
@@ -73,14 +75,14 @@ def test_an_impossible_search_is_refused_before_it_starts(workspace, search, mes
     [({}, "auto", 0, 4, 0), ({}, 1, 4, 4, 1), ({"per_gpu": 3}, 1, 2, 6, 0.3333), ({}, 2, 5, 2, 0)],
 )
 def test_trials_fill_the_machine(config, workers, gpus, at_once, gpu_share):
-    capacity = share_machine(TuneConfig(**config), workers, cores=32, gpus=gpus)
-    assert (capacity.at_once, capacity.trial_resources["gpu"]) == (at_once, gpu_share)
+    capacity = share(Site(({"CPU": 32, "GPU": gpus},), 0), TuneConfig(**config), workers)
+    assert (capacity.at_once, capacity.trial_resources.get("GPU", 0)) == (at_once, gpu_share)
 
 
 @pytest.mark.parametrize(("config", "workers"), [({"per_gpu": 2}, 2), ({"at_once": 3}, 1), ({}, 3)])
 def test_what_the_gpus_cannot_hold_is_refused(config, workers):
     with pytest.raises(UserError, match="GPU"):
-        share_machine(TuneConfig(**config), workers, cores=8, gpus=2)
+        share(Site(({"CPU": 8, "GPU": 2},), 0), TuneConfig(**config), workers)
 
 
 def test_optuna_learns_from_the_trials_and_repeats_itself(workspace):
@@ -98,7 +100,7 @@ def test_optuna_learns_from_the_trials_and_repeats_itself(workspace):
 def test_the_same_training_is_never_run_twice_at_once(workspace):
     plan = planned(workspace, "groups").checked[0][1]
     first, twin = Trial("first", plan), Trial("twin", plan)
-    roster = Roster(iter([first, twin]), storage_of(workspace), lambda _: None)
+    roster = Roster(iter([first, twin]), workspace.runs, lambda _: None)
     assert (roster.start("a"), roster.start("b"), roster.waiting) == (first, None, twin)
     pretend(workspace, first, [0.1, 0.2])
     roster.end("a")
@@ -109,15 +111,13 @@ def test_a_trial_whose_checkpoint_is_damaged_trains_again(workspace):
     trial = Trial("one", planned(workspace, "groups").checked[0][1], state="finished")
     pretend(workspace, trial, [0.1, 0.2])
     trial.run.store.write(checkpoint_names(trial.run.store)[0], b"torn")
-    assert Roster(iter([trial]), storage_of(workspace), lambda _: None).ready() is trial
+    assert Roster(iter([trial]), workspace.runs, lambda _: None).ready() is trial
 
 
 def attempt_at(workspace, trial, judged_by):
-    trial.open(storage_of(workspace))
-    capacity = share_machine(TuneConfig(), 1, torch.get_num_threads(), 0)
-    return Attempt(
-        Assignment(trial.plan.order(workspace, trial.run), capacity, judged_by, Path.home(), workspace.state)
-    )
+    trial.open(workspace.runs)
+    capacity = share(this_machine(), TuneConfig(), 1)
+    return Attempt(Assignment(trial.plan.order(workspace, trial.run), capacity, judged_by))
 
 
 def next_result(attempt):
@@ -170,7 +170,10 @@ def search_with(workspace, monkeypatch):
                 seconds = 0 if result is None else seconds
 
         monkeypatch.setattr(tune, "run_trials", run_trials)
-        tune.run(workspace, small_params(workspace, *overrides), name, overrides=[*SMALL, *overrides], apply=apply)
+        params = small_params(workspace, *overrides)
+        tune.run(workspace, this_machine(), params, name, [*SMALL, *overrides])
+        if apply:
+            apply_winner(workspace, params, name)
         return trained
 
     monkeypatch.setattr(tune, "Family", MagicMock(**{"return_value.__exit__.return_value": False}))
@@ -180,7 +183,7 @@ def search_with(workspace, monkeypatch):
 def run_that_training_finds(workspace, params, model):
     settings = model, params.architecture(model), params.train, params.augment.train
     plan = plan_training(workspace, open_data(workspace, "8:1:1"), *settings, seed=params.seed, gpus=0)
-    return load_checkpoint(open_run(storage_of(workspace), plan.request).store).progress
+    return load_checkpoint(open_run(workspace.runs, plan.request).store).progress
 
 
 def test_the_winner_is_a_finished_trial_and_training_takes_it(workspace, search_with, capsys):
@@ -216,7 +219,7 @@ def test_a_search_continues_with_more_time_and_tries_the_same_points(workspace, 
     first = search_with("joint", lambda _: next(outcomes), "tune.searches.joint.trials=5", "tune.hours=1")
     assert "ran out when 3 of 5 trials had ended" in capsys.readouterr().out
     [path] = (workspace.state / "searches").iterdir()
-    ledger = Ledger(path)
+    ledger = Ledger(RunStore(workspace.searches), path.name)
     ledger.earlier_seconds = 3600
     ledger.save()
     assert search_with("joint", lambda _: [0.3, 0.3], "tune.searches.joint.trials=5", "tune.hours=1") == []

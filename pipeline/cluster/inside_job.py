@@ -1,0 +1,63 @@
+"""The workspace of a command that Ray's job server runs, which has no git, no data and no folder that lasts."""
+
+import json
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from components.errors import UserError
+from pipeline.cluster.locked_data import LockedData, check_overrides
+from pipeline.cluster.storage import open_storage, results_of, storage_errors, storage_variables
+from pipeline.environment import JOB_VARIABLE
+from pipeline.params import Params, read_values
+from pipeline.training.site import Site, join_cluster
+from pipeline.workspace import DataFolders, Workspace
+
+log = logging.getLogger(__name__)
+
+
+def check_shared(storage: str, site: Site) -> None:
+    if "://" not in storage and len(site.nodes) > 1:
+        raise UserError(
+            f"The cluster has several nodes, and checkpoints would go to {storage}, a folder on one of them. "
+            "Use a DVC remote or a cluster.storage on S3. If every node mounts the folder, write it as file://..."
+        )
+
+
+def _furnish(root: Path, uploaded: Path, folders: DataFolders) -> None:
+    """Ray shares the uploaded folder between jobs, so nothing may be written into it."""
+    (root / ".lowlight").mkdir()
+    folders.decoded.mkdir(exist_ok=True)
+    (root / ".lowlight" / "decoded").symlink_to(folders.decoded)
+    (root / "data").symlink_to(folders.shards.parent)
+    shutil.copyfile(uploaded / "params.yaml", root / "params.yaml")
+    for path in uploaded.iterdir():
+        if path.name != "outputs" and not (root / path.name).exists():
+            (root / path.name).symlink_to(path)
+
+
+@contextmanager
+def job_workspace(uploaded: Workspace, params: Params, overrides: list[str]) -> Iterator[tuple[Workspace, Site]]:
+    """What the block leaves in outputs/ is then copied to storage."""
+    check_overrides(overrides)
+    data = LockedData.of(uploaded.root, read_values(uploaded.params))
+    if not os.environ.get("MLFLOW_TRACKING_URI"):
+        raise UserError(
+            "MLFLOW_TRACKING_URI is not set on the cluster's head, so the job's runs would be lost with it. "
+            "A job does not inherit the variables of the shell that submits it."
+        )
+    storage = open_storage(uploaded.root, params.cluster)
+    results = results_of(storage, json.loads(os.environ[JOB_VARIABLE])["metadata"]["job_submission_id"])
+    site = join_cluster(storage_variables(), 60 * params.cluster.wait_minutes)
+    check_shared(storage, site)
+    with tempfile.TemporaryDirectory(prefix="lowlight-job-") as scratch:
+        _furnish(Path(scratch), uploaded.root, data.fetch())
+        workspace = Workspace(Path(scratch), storage, data.fetch)
+        yield workspace, site
+        with storage_errors(storage):
+            results.files.put(f"{workspace.outputs}/", f"{results.root}/", recursive=True)
+    log.info("The job's outputs are in %s", results.address)

@@ -1,0 +1,122 @@
+"""Runs one of our commands as a job on a cluster: submits or reattaches, shows its output, and fetches its results."""
+
+import hashlib
+import logging
+import os
+import shlex
+import shutil
+import signal
+import sys
+import time
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from components.errors import UserError
+from components.files import replacing
+from components.training.store import RunStore
+from pipeline.cluster.jobs import Jobs, JobState
+from pipeline.cluster.packing import content_hash, job_folder, upload
+from pipeline.cluster.storage import open_storage, results_of, storage_errors
+from pipeline.git import GIT_VARIABLE, git_state
+from pipeline.initial_weights import fetch_initial_weights
+from pipeline.params import Params
+from pipeline.workspace import Workspace
+
+_SECONDS_BETWEEN_LOOKS = 1.0
+log = logging.getLogger(__name__)
+
+
+class JobFailed(UserError):
+    exit_status = 1
+
+
+def _connect(address: str, storage: str) -> Jobs:
+    if address.startswith("rayjob://"):
+        from pipeline.cluster.rayjobs import RayJobs
+
+        return RayJobs(address, partial(upload, storage))
+    from pipeline.cluster.job_server import JobServer
+
+    return JobServer(address)
+
+
+def find_job(jobs: Jobs, key: str, again: bool) -> tuple[str, JobState | None]:
+    """The latest attempt at this work if it runs, or if it succeeded and is not wanted `again`. Else a free name."""
+    latest: tuple[str, JobState | None] = ("", None)
+    for attempt in count(1):
+        name = f"lowlight-{key}-{attempt}"
+        if (state := jobs.state(name)) is None:
+            break
+        latest = name, state
+    phases = ("running",) if again else ("running", "succeeded")
+    return latest if latest[1] and latest[1].phase in phases else (name, None)
+
+
+def follow(jobs: Jobs, name: str, wait_seconds: float) -> None:
+    """Shows the job's output until it has succeeded. A connection may be lost for `wait_seconds`."""
+    shown, message, lost_at = "", "", None
+    while True:
+        try:
+            state = jobs.state(name)
+            output = jobs.logs(name) if state else ""
+        except ConnectionError as error:
+            if lost_at is None:
+                lost_at = time.monotonic()
+                log.warning("%s. The job does not depend on this connection; trying again.", error)
+            if time.monotonic() - lost_at > wait_seconds:
+                raise JobFailed(f"{error}. Job {name} may still be running; the same command reattaches.") from error
+        else:
+            if state is None:
+                raise JobFailed(f"The cluster no longer knows job {name}. The same command continues from storage.")
+            if output:
+                # A job that is retried on a new cluster begins a new log.
+                print(output.removeprefix(shown), end="", file=sys.stderr, flush=True)
+            shown, lost_at = output or shown, None
+            if state.phase == "succeeded":
+                return
+            if state.phase != "running":
+                cause = f" ({state.message})" if state.message else ""
+                ending = "failed" if state.phase == "failed" else "was stopped"
+                raise JobFailed(f"Job {name} {ending}{cause}. The same command continues from its last checkpoint.")
+            if state.message and state.message != message:
+                log.info("%s: %s", name, message := state.message)
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+
+def _fetch(results: RunStore, outputs: Path) -> None:
+    with storage_errors(results.address):
+        names = [path.removeprefix(f"{results.root}/") for path in results.files.find(results.root)]
+        contents = {name: results.read(name) for name in names}
+    if not contents:
+        raise UserError(f"The job left nothing in {results.address}. Does the cluster use the same S3 endpoint?")
+    for name, content in contents.items():
+        with replacing(outputs / name) as scratch:
+            scratch.write_bytes(content)
+    log.info("Fetched %s", ", ".join(sorted({f"outputs/{Path(name).parent}" for name in names})))
+
+
+def run_on_cluster(workspace: Workspace, params: Params, address: str, arguments: list[str], again: bool) -> None:
+    if not (tracking := os.environ.get("MLFLOW_TRACKING_URI")):
+        raise UserError("Set MLFLOW_TRACKING_URI to the cluster's MLflow server: later stages need the job's runs.")
+    storage = open_storage(workspace.root, params.cluster)
+    jobs, init = _connect(address, storage), fetch_initial_weights(workspace, params.train.init).path
+    with job_folder(workspace) as folder:
+        if init:
+            (folder / "init").mkdir()
+            shutil.copyfile(init, folder / "init" / init.name)
+            arguments = [*arguments, "--set", f"train.init=init/{init.name}"]
+        entrypoint = shlex.join(["python", "-m", "pipeline", *arguments])
+        key = hashlib.sha256("\0".join([content_hash(folder), entrypoint, tracking]).encode()).hexdigest()[:12]
+        name, state = find_job(jobs, key, again)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            if state is None:
+                jobs.submit(name, entrypoint, folder, {GIT_VARIABLE: git_state(workspace.root)})
+            log.info("%s job %s at %s", "Reattached to" if state else "Submitted", name, address)
+            follow(jobs, name, 60 * params.cluster.wait_minutes)
+        except KeyboardInterrupt:
+            log.info("Job %s goes on without this command, which reattaches if it is run again.", name)
+            log.info("To stop the job: %s", jobs.stop_command(name))
+            raise
+    _fetch(results_of(storage, name), workspace.outputs)

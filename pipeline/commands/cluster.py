@@ -1,0 +1,20 @@
+import typer
+
+from components.errors import UserError
+from pipeline.commands.options import Overrides, open_workspace
+
+app = typer.Typer()
+
+
+@app.command()
+def pack(overrides: Overrides = None) -> None:
+    """Push the data, upload the code and parameters, and print the working_dir for a RayJob."""
+    workspace, params = open_workspace(overrides)
+    if unused := [each for each in overrides or [] if not each.strip().startswith("cluster.")]:
+        raise UserError(f"pack uploads params.yaml as it is, so --set {unused[0]} would be lost. Edit the file.")
+    from pipeline.cluster.packing import job_folder, upload
+    from pipeline.cluster.storage import open_storage
+
+    storage = open_storage(workspace.root, params.cluster)
+    with job_folder(workspace) as folder:
+        print(upload(storage, folder))
