@@ -45,22 +45,27 @@ def s3_client(environment):
     )
 
 
-@pytest.fixture(scope="session")
-def s3_server(tmp_path_factory, missing):
-    """The small overlay's store: `.environment` and `.client`. It has the buckets `dvc`, `mlflow` and `data`."""
-    require(missing, "weed", "kubectl")
+def new_s3_server(folder):
     flags = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
     ports = dict(zip(flags, free_ports(len(flags)), strict=True))
     port = ports.pop("s3.port")
     rewrites = {"=8333": f"={port}", ":9333": f":{ports['master.port']}.{ports['master.port.grpc']}"}
     arguments = [f"-{flag}={number}" for flag, number in ports.items()]
-    server = Container("StatefulSet", "s3", tmp_path_factory.mktemp("s3"), port, rewrites, arguments)
+    server = Container("StatefulSet", "s3", folder, port, rewrites, arguments)
     server.environment = SECRETS["s3-credentials"] | {
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
     server.client = s3_client(server.environment)
+    return server
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory, missing):
+    """The small overlay's store: `.environment` and `.client`. It has the buckets `dvc`, `mlflow` and `data`."""
+    require(missing, "weed", "kubectl")
+    server = new_s3_server(tmp_path_factory.mktemp("s3"))
     server.start()
     try:
         server.client.create_bucket(Bucket="data")
