@@ -8,12 +8,13 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import boto3
 import pytest
 from botocore.config import Config
+from botocore.exceptions import ClientError
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
@@ -45,6 +46,16 @@ def s3_client(environment):
     )
 
 
+def once_it_works(request, **arguments):
+    """For a moment after it starts, SeaweedFS answers and has no volume yet."""
+
+    def answer():
+        with suppress(ClientError):
+            return request(**arguments)
+
+    return wait_for(answer)
+
+
 def new_s3_server(folder):
     flags = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
     ports = dict(zip(flags, free_ports(len(flags)), strict=True))
@@ -69,6 +80,8 @@ def s3_server(tmp_path_factory, missing):
     server.start()
     try:
         server.client.create_bucket(Bucket="data")
+        once_it_works(server.client.put_object, Bucket="data", Key="ready", Body=b"ready")
+        server.client.delete_object(Bucket="data", Key="ready")
         yield server
     finally:
         server.stop()
