@@ -11,11 +11,12 @@ cluster, nodes = Cluster(), []
 
 
 def add(name, **options):
-    os.environ["XDG_CACHE_HOME"] = str(folder / f"cache-{name}")  # as each machine has its own disk
+    # As each machine has a disk of its own. A node would otherwise replace the job's folder under the other.
+    os.environ["XDG_CACHE_HOME"], options["runtime_env_dir_name"] = str(folder / f"cache-{name}"), f"uploads-{name}"
     nodes.append(cluster.add_node(object_store_memory=80 << 20, dashboard_agent_listen_port=0, **options))
 
 
-add("head", num_cpus=head_cpus, include_dashboard=True, dashboard_port=port, temp_dir=os.environ["RAY_TMPDIR"])
+add("head", num_cpus=head_cpus, include_dashboard=True, dashboard_port=port)
 for line in sys.stdin:
     if line == "add\n":
         add("worker", num_cpus=1)

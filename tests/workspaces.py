@@ -47,7 +47,9 @@ def run(folder, *command, status=0, **variables):
 
 def kill_family(pid):
     """As a power cut would."""
-    family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    family = []
+    with suppress(psutil.NoSuchProcess):
+        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
     for process in family:
         with suppress(psutil.NoSuchProcess):
             process.kill()

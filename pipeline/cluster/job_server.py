@@ -57,7 +57,7 @@ class JobServer:
                 if "status code 404" not in str(error):
                     raise
                 return None
-        message = "" if job.status.value == "RUNNING" else (job.message or "").partition("\n")[0]
+        message = (job.message or "").partition("\n")[0] if job.status.is_terminal() else ""
         return JobState(_ENDED.get(job.status.value, "running"), message.partition(", last available logs")[0])
 
     def submit(self, name: str, entrypoint: str, folder: Path, variables: dict[str, str]) -> None:

@@ -91,7 +91,7 @@ class LockedData:
         variables = os.environ | {"DVC_SITE_CACHE_DIR": str(folder / ".dvc" / "site")}
         command = [sys.executable, "-m", "dvc", "pull"]
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, check=False)
-        if "Is your cache up to date" in done.stderr and "failed to" not in done.stderr.partition("Checkout failed")[0]:
+        if done.returncode and "neither locally nor on remote" in done.stderr:
             raise UserError(f"{self.remote['url']} lacks data that dvc.lock names. Run `dvc push`, and submit again.")
         if done.returncode:
             cause = next((line for line in done.stderr.splitlines() if line.startswith("ERROR")), done.stderr)
