@@ -44,7 +44,7 @@ def kubeflow(
     from pipeline.kubeflow.definition import build_pipeline
 
     namespace, _ = split_address(template := template_of(params))
-    pipeline = build_pipeline(image, inputs)
+    pipeline = build_pipeline(image, params.models, inputs)
     if output:
         write_pipeline(pipeline, output)
         print(f"The pipeline is in {output}")

@@ -27,11 +27,11 @@ class _Size(NamedTuple):
 _WORKING, _WATCHING = _Size("1", "4", "2Gi", "8Gi"), _Size("100m", "1", "512Mi", "2Gi")
 
 
-def prepare(params: str, remote: dict) -> NamedTuple("Prepared", [("pack", str), ("models", list)]):  # type: ignore[valid-type]
+def prepare(params: str, remote: dict, models: list) -> str:
     """Download, split and augment the data, push it, and pack the workspace."""
     from pipeline.kubeflow import steps
 
-    return steps.prepare(params, remote)
+    return steps.prepare(params, remote, models)
 
 
 def train(pack: str, model: str) -> None:
@@ -84,15 +84,7 @@ def _task(function: Callable[..., Any], image: str, size: _Size, **arguments: An
     return task
 
 
-def _extend_retries(spec: Any) -> None:
-    """kfp allows at most an hour from a step's first start, after which Argo retries nothing and ends a retry."""
-    for component in (spec.root, *spec.components.values()):
-        for task in component.dag.tasks.values():
-            if task.HasField("retry_policy"):
-                task.retry_policy.backoff_max_duration.FromTimedelta(_RETRIED_FOR)
-
-
-def build_pipeline(image: str, defaults: Inputs) -> Any:
+def build_pipeline(image: str, models: tuple[str, ...], defaults: Inputs) -> Any:
     @dsl.pipeline(name="lowlight")
     def lowlight(params: str = defaults.params, remote: dict = defaults.remote) -> str:
         """Prepare the data, train each model as a RayJob, evaluate, register and promote.
@@ -101,12 +93,16 @@ def build_pipeline(image: str, defaults: Inputs) -> Any:
             params: The text of a params.yaml.
             remote: The DVC remote's url, and any other settings that are not secret.
         """
-        prepared = _task(prepare, image, _WORKING, params=params, remote=remote)
-        pack = prepared.outputs["pack"]
-        with dsl.ParallelFor(prepared.outputs["models"]) as model:
-            trained = _task(train, image, _WATCHING, pack=pack, model=model)
-        registered = _task(register, image, _WORKING, pack=pack).after(trained)
+        pack = _task(prepare, image, _WORKING, params=params, remote=remote, models=list(models)).output
+        # Not a ParallelFor, which kfp's local runner cannot put before another step.
+        trained = [
+            _task(train, image, _WATCHING, pack=pack, model=model).set_display_name(f"train {model}")
+            for model in models
+        ]
+        registered = _task(register, image, _WORKING, pack=pack).after(*trained)
         return _task(promote, image, _WORKING, pack=pack).after(registered).outputs["Output"]
 
-    _extend_retries(lowlight.pipeline_spec)
+    # kfp allows at most an hour from a step's first start, after which Argo retries nothing and ends a retry.
+    for task in lowlight.pipeline_spec.root.dag.tasks.values():
+        task.retry_policy.backoff_max_duration.FromTimedelta(_RETRIED_FOR)
     return lowlight

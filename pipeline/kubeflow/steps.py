@@ -63,18 +63,25 @@ def _unpacked(pack: str) -> Iterator[Workspace]:
         yield workspace
 
 
-def prepare(params_text: str, remote: dict[str, str]) -> tuple[str, list[str]]:
-    """The address of the packed workspace, and the models to train."""
+def prepare(params_text: str, remote: dict[str, str], models: list[str]) -> str:
+    """The address of the packed workspace. `models` are those that the pipeline has a step for."""
     with _step() as workspace:
         workspace.root.mkdir()
-        write_dvc_config(workspace.root, remote)
-        run(workspace, "lowlight", "init", ".")
         # A run that is started from Kubeflow's own pages has not been checked, and may leave keys out.
         workspace.params.write_text(params_text, encoding="utf-8")
         params = load_params(workspace.params, [])
-        workspace.params.write_text(pipeline_inputs(params, remote).params, encoding="utf-8")
+        if set(params.models) != set(models):
+            raise UserError(
+                f"The pipeline was compiled for {', '.join(models)}, and params names {', '.join(params.models)}. "
+                "Compile it again with `lowlight kubeflow`."
+            )
+        checked = pipeline_inputs(params, remote)
+        workspace.params.unlink()
+        write_dvc_config(workspace.root, checked.remote)
+        run(workspace, "lowlight", "init", ".")
+        workspace.params.write_text(checked.params, encoding="utf-8")
         run(workspace, "dvc", "repro", DATA_STAGES[-1])
-        return run(workspace, "lowlight", "pack", capture=True).stdout.strip(), list(params.models)
+        return run(workspace, "lowlight", "pack", capture=True).stdout.strip()
 
 
 def train(pack: str, model: str) -> None:

@@ -48,18 +48,19 @@ def compiled(*arguments):
     return pipeline, platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
 
 
-def test_it_compiles_to_four_steps_in_order_that_are_never_cached():
+def test_it_compiles_with_a_step_for_each_model_and_no_cache():
     pipeline, _ = compiled("--image", "night:2")
     tasks = pipeline["root"]["dag"]["tasks"]
-    [loop] = (name for name in tasks if name.startswith("for-loop"))
     assert {name: set(task.get("dependentTasks", [])) for name, task in tasks.items()} == {
         "prepare": set(),
-        loop: {"prepare"},
-        "register": {"prepare", loop},
+        "train": {"prepare"},
+        "train-2": {"prepare"},
+        "register": {"prepare", "train", "train-2"},
         "promote": {"prepare", "register"},
     }
-    tasks |= pipeline["components"][tasks.pop(loop)["componentRef"]["name"]]["dag"]["tasks"]
-    for name in ("prepare", "train", "register", "promote"):
+    models = [tasks[name]["inputs"]["parameters"]["model"]["runtimeValue"]["constant"] for name in ("train", "train-2")]
+    assert models == ["dark-yolo", "goi-yolo"]
+    for name in tasks:
         assert not tasks[name]["cachingOptions"].get("enableCache")
         retries = tasks[name]["retryPolicy"]
         assert (retries["maxRetryCount"], retries["backoffMaxDuration"]) == (2, f"{30 * 86400}s")
@@ -70,7 +71,7 @@ def test_it_compiles_to_four_steps_in_order_that_are_never_cached():
 
 def test_every_pod_is_a_client_that_is_not_root_and_gets_secrets_by_reference():
     _, pods = compiled()
-    assert len(pods) == 4
+    assert len(pods) == 5
     for pod in pods.values():
         assert pod["podMetadata"]["labels"] == {"lowlight/client": "true"}
         assert pod["securityContext"]["runAsNonRoot"]
@@ -145,6 +146,16 @@ def test_a_command_that_fails_ends_its_step_with_its_status(tmp_path, capfd):
     assert ending.value.code == 2
     assert "no model named '$(touch ran)'" in capfd.readouterr().err
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("models: [yolov8s]", "compiled for yolov8n"), ("{models: [yolov8n], data: {source: scenes}}", "cannot reach")],
+)
+def test_inputs_that_were_edited_in_kubeflow_are_checked_by_the_first_step(text, cause, tmp_path):
+    program = f"from pipeline.kubeflow import steps; steps.prepare({text!r}, {REMOTE}, ['yolov8n'])"
+    [line] = run(tmp_path, sys.executable, "-c", program, status=2).splitlines()
+    assert line.startswith("Error: ") and cause in line
 
 
 class KubeflowApi(BaseHTTPRequestHandler):
