@@ -40,7 +40,7 @@ def _scratch_beside(path: Path) -> Path:
     return path.with_name(f"{_SCRATCH}-{os.getpid()}-{uuid.uuid4().hex[:8]}{path.suffix}")
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 
@@ -51,7 +51,7 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = _scratch_beside(path)
     try:
         yield scratch
-        _flush(scratch)
+        flush(scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -66,7 +66,7 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         yield scratch
         for file in scratch.rglob("*"):
             if file.is_file():
-                _flush(file)
+                flush(file)
         if path.exists():
             path.replace(retired)
         scratch.replace(path)

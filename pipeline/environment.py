@@ -1,10 +1,11 @@
 """Process-wide settings, which must be made before Ray, MLflow or DVC is imported."""
 
+import json
 import logging
 import os
 import re
+import signal
 
-JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # Ray's job server sets it for the commands that it runs
 _NO_TRAFFIC = {
     "DVC_NO_ANALYTICS": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -22,6 +23,17 @@ def keep_local() -> None:
     # MLflow's own 7 are four silent minutes. Training outlasts an outage by itself.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")  # the address may hold a password
+
+
+def job_name() -> str | None:
+    """If Ray's job server runs this command."""
+    config = os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR")
+    return json.loads(config)["metadata"]["job_submission_id"] if config else None
+
+
+def stop_like_ctrl_c() -> None:
+    """On SIGTERM, as from `ray job stop`. Ray's own handler prints a stack dump."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def without_logins(text: str) -> str:

@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from pipeline.environment import job_name
+
 GIT_VARIABLE = "LOWLIGHT_GIT_STATE"  # a job has no .git, so its submitter passes this on
 
 
@@ -14,6 +16,6 @@ def git_state(root: Path) -> str:
         done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True, check=False)
         return done.stdout.strip() if done.returncode == 0 else ""
 
-    if not (commit := git("rev-parse", "HEAD")):
+    if job_name() or not (commit := git("rev-parse", "HEAD")):
         return os.environ.get(GIT_VARIABLE, "")
     return commit + "-dirty" * bool(git("status", "--porcelain", "--untracked-files=no", "--", ".", ":!dvc.lock"))

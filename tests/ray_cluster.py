@@ -1,5 +1,6 @@
 """A real Ray cluster of two nodes on loopback, with the variables that the small overlay gives Ray's head."""
 
+import json
 import secrets
 import subprocess
 import sys
@@ -7,13 +8,12 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
 import pytest
 import requests
 
 from tests.local_containers import Server, direct_session, free_ports, wait_for
 from tests.manifests import container_environment, named, rendered
-from tests.workspaces import kill_family
+from tests.workspaces import kill_family, processes_under
 
 ON_LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -33,6 +33,7 @@ class RayCluster:
         documents = rendered("cpu-small")
         [head] = named(documents, "RayCluster", "ray")["spec"]["headGroupSpec"]["template"]["spec"]["containers"]
         variables = container_environment(documents, head) | self.environment | ON_LOOPBACK | FRUGAL
+        variables["LOWLIGHT_NODES"] = json.dumps([{"count": 1 + head_cpus, "CPU": 1}])
         (folder / "ray_bootstrap_config.yaml").write_text("{}")  # as the image has: no cloud is asked where this is
         command = [sys.executable, Path(__file__).with_name("ray_nodes.py"), folder, port, head_cpus]
         self.server = Server(command, folder, variables | {"RAY_TMPDIR": sockets}, stdin=subprocess.PIPE, text=True)
@@ -56,12 +57,7 @@ class RayCluster:
             return [job for job in reply.json() if job["type"] == "SUBMISSION"] if reply.ok else None
 
     def processes(self, title):
-        """Those whose command line holds `title`."""
-        found = []
-        for process in psutil.Process(self.server.process.pid).children(recursive=True):
-            with suppress(psutil.Error):
-                found += [process] if title in " ".join(process.cmdline()) else []
-        return found
+        return processes_under(self.server.process.pid, title)
 
     def start(self):
         self.server.start(lambda: self.jobs() is not None)

@@ -1,6 +1,7 @@
 """Workspaces for tests, driven through the programs that users call."""
 
 import os
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -45,14 +46,33 @@ def run(folder, *command, status=0, **variables):
     return done.stdout
 
 
+def processes_under(pid, title=""):
+    """The living descendants whose command line holds `title`."""
+    found = []
+    with suppress(psutil.Error):
+        for process in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                found += [process] if title in " ".join(process.cmdline()) else []
+    return found
+
+
+def signal_all(processes, how=signal.SIGKILL):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(how)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def kill_family(pid):
     """As a power cut would."""
-    family = []
     with suppress(psutil.NoSuchProcess):
-        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-    for process in family:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+        signal_all([psutil.Process(pid), *processes_under(pid)])
 
 
 def set_params(folder, changes):

@@ -1,18 +1,19 @@
 """Runs a detector over a dataset, with the geometry that serving uses."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from components.data.dataset import Dataset
 from components.evaluation.detections import Detections
 from components.lighting import Condition
-from components.serving.runtime import PADDING, padded_side
+from components.serving.runtime import PADDING, OnnxDetector, padded_side
 from models.nms import non_maximum_suppression
 
 if TYPE_CHECKING:
@@ -44,9 +45,17 @@ def _batches(
             yield members[start : start + rows], (rows, height, width)
 
 
+def _network(detector: "Detector | OnnxDetector", device: torch.device) -> Callable[[Tensor], Sequence[Tensor]]:
+    if isinstance(detector, OnnxDetector):
+        return lambda images: [
+            torch.from_numpy(output) for output in detector.session.run(None, {"images": images.contiguous().numpy()})
+        ]
+    return detector.to(device, memory_format=torch.channels_last).detect  # type: ignore[call-overload]
+
+
 @torch.no_grad()
 def detect_images(
-    detector: "Detector",
+    detector: "Detector | OnnxDetector",
     dataset: Dataset,
     decoded: "DecodedImages",
     device: torch.device,
@@ -54,8 +63,8 @@ def detect_images(
     condition: Condition = UNCHANGED,
     advance: Callable[[int], object] = lambda images_done: None,
 ) -> Detections:
-    """The detections of a fused detector in eval mode, which is moved to `device`, for all images or `positions`."""
-    detector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    """For all images or `positions`, by a fused detector, which is moved to `device`, or on a CPU by its export."""
+    network = _network(detector, device)
     table = None if condition == UNCHANGED else condition.table()
     fitted = np.asarray(decoded.sizes)
     parts = []
@@ -70,7 +79,7 @@ def detect_images(
             row[top : top + picture.shape[0], left : left + picture.shape[1]] = (
                 picture if table is None else cv2.LUT(picture, table)
             )
-        boxes_xyxy, scores = detector.detect(torch.from_numpy(canvas).to(device).permute(0, 3, 1, 2).float().div_(255))
+        boxes_xyxy, scores = network(torch.from_numpy(canvas).to(device).permute(0, 3, 1, 2).float().div_(255))
         kept = non_maximum_suppression(boxes_xyxy[: len(members)], scores[: len(members)])
         image, boxes, score, label = (column.cpu().numpy() for column in kept)
 

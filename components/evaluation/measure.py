@@ -22,9 +22,9 @@ from components.evaluation.operating_point import best_confidence
 from components.evaluation.scoring import mean_average_precision
 from components.evaluation.stored import FORMAT_VERSION
 from components.evaluation.summary import summarise
-from components.hardware import best_device
+from components.hardware import best_device, usable_cores
 from components.lighting import Condition, LightingConditions
-from components.serving.export import export_onnx, read_weights
+from components.serving.export import export_onnx, read_weights, with_confidence
 from components.serving.latency import median_latency_ms
 from components.serving.model_files import DEFAULT_CONFIDENCE
 from components.serving.runtime import OnnxDetector
@@ -80,7 +80,9 @@ def measure(
 ) -> Measured:
     model, subsets = read_weights(weights), {"val": val, "test": test}
     _check(model, subsets)
-    detector, device = fused(model.detector), best_device()
+    device, onnx = best_device(), export_onnx(weights)
+    # On a CPU, ONNX Runtime is faster than PyTorch.
+    detector = OnnxDetector(onnx, usable_cores()) if device.type == "cpu" else fused(model.detector)
     decoded = {name: decode_dataset(dataset, model.image_size, cache_folder) for name, dataset in subsets.items()}
     sweeps = {
         kind: {value: Condition(**{kind: value}) for value in sorted(values or [1.0])}
@@ -105,7 +107,7 @@ def measure(
     confidence = best_confidence(matches["val"]) or DEFAULT_CONFIDENCE
     summaries = {name: summarise(subsets[name], matches[name], confidence, config.resamples, seed) for name in subsets}
     maps[UNCHANGED] = summaries["test"]["map50"], summaries["test"]["map50_95"]
-    onnx = export_onnx(weights, confidence)
+    onnx = with_confidence(onnx, confidence)
     results = {
         "format_version": FORMAT_VERSION,
         "model": model.name,

@@ -59,6 +59,13 @@ def _traced(detector: Detector) -> onnx.ModelProto:
     return onnx.load_model_from_string(buffer.getvalue())
 
 
+def with_confidence(exported: bytes, confidence: float) -> bytes:
+    graph = onnx.load_model_from_string(exported)
+    [entry] = graph.metadata_props
+    entry.value = json.dumps(json.loads(entry.value) | {"confidence": confidence})
+    return graph.SerializeToString(deterministic=True)
+
+
 def export_onnx(weights: Path, confidence: float = DEFAULT_CONFIDENCE) -> bytes:
     """The ONNX file's bytes, which are the same for the same weights. `confidence` is its default threshold."""
     model = read_weights(weights)

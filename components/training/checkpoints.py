@@ -44,7 +44,7 @@ def save_checkpoint(store: RunStore, checkpoint: Checkpoint) -> None:
     # Any other file of this epoch or a later one was passed over as damaged.
     others = [other for other in checkpoint_names(store) if other != name]
     earlier = [other for other in others if other < stem]
-    for other in set(others) - set([] if checkpoint.progress.finished else earlier[1 - _KEPT :]):
+    for other in set(others) - set(earlier[1 - _KEPT :]):
         store.remove(other)
 
 

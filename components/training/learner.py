@@ -119,8 +119,9 @@ class Learner:
 
     def agree_on_statistics(self) -> None:
         """Each worker's batch norm sees other images. After this, all hold the same state."""
-        for buffer in (*self.statistics, *self.averaged_statistics, self.sound_statistics):
-            copy_from_first(buffer)
+        buffers = [*self.statistics, *self.averaged_statistics, self.sound_statistics]
+        copy_from_first(flat := torch.cat(buffers))
+        torch._foreach_copy_(buffers, flat.split([len(buffer) for buffer in buffers]))
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors, by names that do not depend on the flat layout."""

@@ -1,5 +1,6 @@
 """The two recipes' optimisers, over flat vectors. A step is skipped by arithmetic, since a branch would wait."""
 
+from functools import reduce
 from typing import Protocol
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from components.training.layout import Layout
 
 _SECOND_MOMENT_DECAY = 0.99
+_NEWTON_SCHULZ_STEPS = 3
 
 
 class Optimizer(Protocol):
@@ -42,13 +44,17 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
     x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-20)
-    for step in range(3):
-        gram = x @ x.mT
-        if step == 0:
-            # This bounds the largest singular value more tightly than x's own norm, which saves a step or two.
-            bound = gram.norm(dim=(1, 2), keepdim=True) + 1e-20
-            x, gram = x * bound.rsqrt(), gram / bound
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    gram = x @ x.mT
+    # This bounds the largest singular value more tightly than x's own norm, which saves a step or two.
+    bound = gram.norm(dim=(1, 2), keepdim=True) + 1e-20
+    gram, identity = gram / bound, torch.eye(gram.shape[1], device=x.device)
+    # Each step multiplies x by a polynomial of its Gram matrix. Those are small, so they are multiplied first.
+    factors = []
+    for step in range(_NEWTON_SCHULZ_STEPS):
+        factors.append(torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315) + 3.4445 * identity)
+        if step + 1 < _NEWTON_SCHULZ_STEPS:
+            gram = factors[-1] @ gram @ factors[-1]
+    x = (reduce(torch.bmm, factors) * bound.rsqrt()) @ x
     return x.mT if tall else x
 
 

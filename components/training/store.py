@@ -1,9 +1,12 @@
 """A run's folder, on a disk or in object storage: whole files appear at once, or not at all."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import fsspec
+
+from components.files import flush
 
 _PARTIAL = ".partial"
 
@@ -32,11 +35,12 @@ class RunStore:
         if not self.is_local:
             self.files.pipe_file(path, content)  # an object store shows only finished uploads
             return
-        self.files.makedirs(self.root, exist_ok=True)
+        self.files.makedirs(path.rpartition("/")[0], exist_ok=True)
         # One name for all of a series, such as epoch-1 and epoch-2, so that the next write clears what a kill left.
-        partial = name.split("-")[0] + _PARTIAL
+        partial = (name.split("-")[0] if name.startswith("epoch-") else name) + _PARTIAL
         try:
             self.files.pipe_file(f"{self.root}/{partial}", content)
+            flush(Path(self.root, partial))
             self.files.mv(f"{self.root}/{partial}", path)
         finally:
             self.remove(partial)

@@ -1,6 +1,5 @@
 """The workspace of a command that Ray's job server runs, which has no git, no data and no folder that lasts."""
 
-import json
 import logging
 import os
 import shutil
@@ -12,7 +11,6 @@ from pathlib import Path
 from components.errors import UserError
 from pipeline.cluster.locked_data import LockedData, check_overrides
 from pipeline.cluster.storage import open_storage, results_of, storage_errors, storage_variables
-from pipeline.environment import JOB_VARIABLE
 from pipeline.params import Params, read_values
 from pipeline.training.site import Site, join_cluster
 from pipeline.workspace import DataFolders, Workspace
@@ -41,7 +39,9 @@ def _furnish(root: Path, uploaded: Path, folders: DataFolders) -> None:
 
 
 @contextmanager
-def job_workspace(uploaded: Workspace, params: Params, overrides: list[str]) -> Iterator[tuple[Workspace, Site]]:
+def job_workspace(
+    uploaded: Workspace, params: Params, overrides: list[str], job: str
+) -> Iterator[tuple[Workspace, Site]]:
     """What the block leaves in outputs/ is then copied to storage."""
     check_overrides(overrides)
     data = LockedData.of(uploaded.root, read_values(uploaded.params))
@@ -51,7 +51,7 @@ def job_workspace(uploaded: Workspace, params: Params, overrides: list[str]) -> 
             "A job does not inherit the variables of the shell that submits it."
         )
     storage = open_storage(uploaded.root, params.cluster)
-    results = results_of(storage, json.loads(os.environ[JOB_VARIABLE])["metadata"]["job_submission_id"])
+    results = results_of(storage, job)
     site = join_cluster(storage_variables(), 60 * params.cluster.wait_minutes)
     check_shared(storage, site)
     with tempfile.TemporaryDirectory(prefix="lowlight-job-") as scratch:
@@ -59,5 +59,6 @@ def job_workspace(uploaded: Workspace, params: Params, overrides: list[str]) -> 
         workspace = Workspace(Path(scratch), storage, data.fetch)
         yield workspace, site
         with storage_errors(storage):
-            results.files.put(f"{workspace.outputs}/", f"{results.root}/", recursive=True)
+            for path in filter(Path.is_file, workspace.outputs.rglob("*")):
+                results.write(path.relative_to(workspace.outputs).as_posix(), path.read_bytes())
     log.info("The job's outputs are in %s", results.address)

@@ -4,7 +4,7 @@ import logging
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from ray.exceptions import AuthenticationError
 from ray.job_submission import JobSubmissionClient
 
 from components.errors import UserError
-from pipeline.cluster.jobs import JobState, Phase
+from pipeline.cluster.jobs import JobState, Phase, cause_in
 
 _ENDED: dict[str, Phase] = {"SUCCEEDED": "succeeded", "FAILED": "failed", "STOPPED": "stopped"}
 _SECONDS_FOR_A_REPLY = 120
@@ -57,8 +57,8 @@ class JobServer:
                 if "status code 404" not in str(error):
                     raise
                 return None
-        message = (job.message or "").partition("\n")[0] if job.status.is_terminal() else ""
-        return JobState(_ENDED.get(job.status.value, "running"), message.partition(", last available logs")[0])
+        ended = _ENDED.get(job.status.value)
+        return JobState(ended, cause_in(job.message or "")) if ended else JobState("running", "")
 
     def submit(self, name: str, entrypoint: str, folder: Path, variables: dict[str, str]) -> None:
         try:
@@ -70,8 +70,9 @@ class JobServer:
                 raise
 
     def logs(self, name: str) -> str:
-        with self._talking() as client:
+        with self._talking() as client, suppress(RuntimeError):  # any hiccup of a node's agent is a 500
             return client.get_job_logs(name)
+        return ""
 
     def stop_command(self, name: str) -> str:
         return shlex.join(["ray", "job", "stop", "--address", self.address, name])

@@ -11,6 +11,11 @@ class JobState(NamedTuple):
     message: str  # what it waits for, or why it failed
 
 
+def cause_in(message: str) -> str:
+    """Without the end of the log, which Ray appends and the user has already seen."""
+    return message.partition("\n")[0].partition(", last available logs")[0]
+
+
 class Jobs(Protocol):
     """A lost connection raises ConnectionError, and a refusal UserError."""
 

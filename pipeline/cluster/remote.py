@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from components.errors import UserError
+from pipeline.environment import job_name
 
 # Credentials, profiles and paths to key files stay on this machine.
 _MAY_TRAVEL = ("endpointurl", "region", "use_ssl", "sse", "sse_kms_key_id", "acl", "allow_anonymous_login")
@@ -63,12 +64,14 @@ def write_dvc_config(folder: Path, settings: dict[str, str]) -> None:
 
 
 def s3_options(root: Path) -> dict[str, Any]:
-    """What DVC gives s3fs for this remote, credentials included."""
+    """What DVC gives s3fs for this remote. Outside a job, that includes this machine's credentials and profile."""
     from dvc.fs import get_cloud_fs
 
     config, name = _config(root)
-    kind, settings, _ = get_cloud_fs(config, name=name)
-    return {key: value for key, value in kind(**settings).fs_args.items() if key != "skip_instance_cache"}
+    if "sse_customer_key" in config["remote"][name]:
+        raise UserError("A remote with sse_customer_key cannot serve a cluster, since the key would have to travel.")
+    kind, settings, _ = get_cloud_fs(config, **shared_settings(root) if job_name() else {"name": name})
+    return kind(**settings).fs_args
 
 
 def push(root: Path, stages: tuple[str, ...]) -> None:

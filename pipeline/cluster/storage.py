@@ -1,7 +1,6 @@
 """Where checkpoints, searches and jobs' results are kept, when that is not the workspace."""
 
 import json
-import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +13,6 @@ from components.errors import UserError
 from components.training.store import RunStore
 from pipeline.cluster.config import ClusterConfig
 from pipeline.cluster.remote import s3_options, shared_settings
-
-_CREDENTIALS = ("key", "secret", "token")
-_OPTIONS_VARIABLE = "FSSPEC_S3"
 
 
 @contextmanager
@@ -34,9 +30,7 @@ def open_storage(root: Path, config: ClusterConfig) -> str:
     else:
         address = f"{shared_settings(root)['url'].rstrip('/')}/lowlight"
         if address.startswith("s3://"):
-            fsspec.config.conf["s3"] = options = s3_options(root)
-            shareable = {key: value for key, value in options.items() if key not in _CREDENTIALS}
-            os.environ[_OPTIONS_VARIABLE] = json.dumps(shareable)
+            fsspec.config.conf["s3"] = s3_options(root)
     if "://" in address and not address.startswith(("s3://", "file://")):
         raise UserError(f"cluster.storage takes auto, an s3:// address or a folder, not {address!r}")
     with storage_errors(address):
@@ -47,8 +41,8 @@ def open_storage(root: Path, config: ClusterConfig) -> str:
 
 
 def storage_variables() -> dict[str, str]:
-    """What other nodes need, besides their own credentials, to reach the storage."""
-    return {name: value for name, value in os.environ.items() if name == _OPTIONS_VARIABLE}
+    """What a job's other nodes need, besides their own credentials, to reach the storage."""
+    return {"FSSPEC_S3": json.dumps(fsspec.config.conf.get("s3", {}))}
 
 
 def results_of(storage: str, job: str) -> RunStore:

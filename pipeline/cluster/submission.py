@@ -5,9 +5,9 @@ import logging
 import os
 import shlex
 import shutil
-import signal
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -18,12 +18,14 @@ from components.training.store import RunStore
 from pipeline.cluster.jobs import Jobs, JobState
 from pipeline.cluster.packing import content_hash, job_folder, upload
 from pipeline.cluster.storage import open_storage, results_of, storage_errors
+from pipeline.environment import stop_like_ctrl_c
 from pipeline.git import GIT_VARIABLE, git_state
 from pipeline.initial_weights import fetch_initial_weights
 from pipeline.params import Params
 from pipeline.workspace import Workspace
 
 _SECONDS_BETWEEN_LOOKS = 1.0
+_AGAIN = "Run this again, without any --fresh,"
 log = logging.getLogger(__name__)
 
 
@@ -41,16 +43,16 @@ def _connect(address: str, storage: str) -> Jobs:
     return JobServer(address)
 
 
-def find_job(jobs: Jobs, key: str, again: bool) -> tuple[str, JobState | None]:
-    """The latest attempt at this work if it runs, or if it succeeded and is not wanted `again`. Else a free name."""
+def find_job(jobs: Jobs, key: str, usable: Callable[[str], bool]) -> tuple[str, JobState | None]:
+    """The latest attempt at this work if it runs, or if it succeeded and is `usable`. Else a free name."""
     latest: tuple[str, JobState | None] = ("", None)
     for attempt in count(1):
         name = f"lowlight-{key}-{attempt}"
         if (state := jobs.state(name)) is None:
             break
         latest = name, state
-    phases = ("running",) if again else ("running", "succeeded")
-    return latest if latest[1] and latest[1].phase in phases else (name, None)
+    phase = latest[1] and latest[1].phase
+    return latest if phase == "running" or (phase == "succeeded" and usable(latest[0])) else (name, None)
 
 
 def follow(jobs: Jobs, name: str, wait_seconds: float) -> None:
@@ -65,10 +67,10 @@ def follow(jobs: Jobs, name: str, wait_seconds: float) -> None:
                 lost_at = time.monotonic()
                 log.warning("%s. The job does not depend on this connection; trying again.", error)
             if time.monotonic() - lost_at > wait_seconds:
-                raise JobFailed(f"{error}. Job {name} may still be running; the same command reattaches.") from error
+                raise JobFailed(f"{error}. Job {name} may still be running. {_AGAIN} to reattach.") from error
         else:
             if state is None:
-                raise JobFailed(f"The cluster no longer knows job {name}. The same command continues from storage.")
+                raise JobFailed(f"The cluster no longer knows job {name}. {_AGAIN} to continue from storage.")
             if output:
                 # A job that is retried on a new cluster begins a new log.
                 print(output.removeprefix(shown), end="", file=sys.stderr, flush=True)
@@ -78,7 +80,7 @@ def follow(jobs: Jobs, name: str, wait_seconds: float) -> None:
             if state.phase != "running":
                 cause = f" ({state.message})" if state.message else ""
                 ending = "failed" if state.phase == "failed" else "was stopped"
-                raise JobFailed(f"Job {name} {ending}{cause}. The same command continues from its last checkpoint.")
+                raise JobFailed(f"Job {name} {ending}{cause}. {_AGAIN} to continue from any checkpoint.")
             if state.message and state.message != message:
                 log.info("%s: %s", name, message := state.message)
         time.sleep(_SECONDS_BETWEEN_LOOKS)
@@ -107,16 +109,18 @@ def run_on_cluster(workspace: Workspace, params: Params, address: str, arguments
             shutil.copyfile(init, folder / "init" / init.name)
             arguments = [*arguments, "--set", f"train.init=init/{init.name}"]
         entrypoint = shlex.join(["python", "-m", "pipeline", *arguments])
-        key = hashlib.sha256("\0".join([content_hash(folder), entrypoint, tracking]).encode()).hexdigest()[:12]
-        name, state = find_job(jobs, key, again)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # A fresh start is the next attempt at the same work, so that later commands find its results.
+        work = [content_hash(folder), tracking, *(word for word in arguments if word != "--fresh")]
+        key = hashlib.sha256("\0".join(work).encode()).hexdigest()[:12]
+        name, state = find_job(jobs, key, lambda job: not again and bool(results_of(storage, job).names()))
+        stop_like_ctrl_c()
         try:
             if state is None:
                 jobs.submit(name, entrypoint, folder, {GIT_VARIABLE: git_state(workspace.root)})
             log.info("%s job %s at %s", "Reattached to" if state else "Submitted", name, address)
             follow(jobs, name, 60 * params.cluster.wait_minutes)
         except KeyboardInterrupt:
-            log.info("Job %s goes on without this command, which reattaches if it is run again.", name)
+            log.info("Job %s goes on without this command. %s to reattach.", name, _AGAIN)
             log.info("To stop the job: %s", jobs.stop_command(name))
             raise
     _fetch(results_of(storage, name), workspace.outputs)

@@ -5,7 +5,8 @@ import typer
 
 from components.errors import UserError
 from pipeline.commands.options import Overrides, open_workspace
-from pipeline.commands.placement import cluster_address, in_job, run_here, submit
+from pipeline.commands.placement import cluster_address, run_here, submit
+from pipeline.environment import job_name
 
 app = typer.Typer()
 
@@ -23,10 +24,10 @@ def tune(
             print(f"{name:14}{declared.method:8}{declared.model}: {', '.join(declared.space)}")
         return
     name, settings = params.tune.search(search)[0], overrides or []
-    if apply and in_job():
+    if apply and job_name():
         raise UserError("A job cannot change your params.yaml. Run `lowlight tune --apply` with cluster.address set.")
     if address := cluster_address(params):
-        submit(workspace, params, address, ["tune", name], settings)
+        submit(workspace, params, address, ["tune", name], settings, again=not apply)  # failed points are retried
     else:
         from pipeline.stages import tune as stage
 

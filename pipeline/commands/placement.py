@@ -1,11 +1,10 @@
 """Where `train`, `tune` and `study` do their work: on this machine, inside a job, or through a job."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pipeline.environment import JOB_VARIABLE
+from pipeline.environment import job_name
 from pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -13,13 +12,9 @@ if TYPE_CHECKING:
     from pipeline.training.site import Site
 
 
-def in_job() -> bool:
-    return JOB_VARIABLE in os.environ
-
-
 def cluster_address(params: "Params") -> str | None:
     """Where a job should be submitted, if anywhere."""
-    return None if in_job() else params.cluster.submits_to
+    return None if job_name() else params.cluster.submits_to
 
 
 def submit(
@@ -37,10 +32,10 @@ def submit(
 def run_here(
     workspace: Workspace, params: "Params", overrides: list[str], work: Callable[[Workspace, "Site"], None]
 ) -> None:
-    if in_job():
+    if job := job_name():
         from pipeline.cluster.inside_job import job_workspace
 
-        with job_workspace(workspace, params, overrides) as (scratch, site):
+        with job_workspace(workspace, params, overrides, job) as (scratch, site):
             work(scratch, site)
         return
     from pipeline.training.site import this_machine

@@ -4,15 +4,14 @@ import logging
 import os
 import secrets
 import shlex
-import signal
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from components.errors import UserError
+from pipeline.environment import stop_like_ctrl_c
 
 # Ray reads most of these when it is imported.
 TRAIN_SETTINGS = {
@@ -83,9 +82,7 @@ def embedded_ray(cpus: int, gpus: int) -> Iterator[Path]:
                 _start(cpus, gpus, scratch, home)
             finally:
                 os.environ["HOME"] = home
-            if threading.current_thread() is threading.main_thread():
-                # Ray's own handler prints a stack dump. A request to stop is the same as Ctrl-C.
-                signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stop_like_ctrl_c()
             yield Path(scratch)
         finally:
             ray.shutdown()

@@ -78,7 +78,7 @@ def fit(order: WorkOrder, wanted: int, seat: Resources, site: Site, after_epoch:
             if not more_fit.is_set() or read_progress(store).finished:
                 return
         except ray.train.TrainingFailedError as error:
-            causes = [getattr(each, "_base_exc", each) for each in getattr(error, "worker_failures", {}).values()]
+            causes = getattr(error, "worker_failures", {}).values()
             if workers < wanted and any(isinstance(cause, torch.OutOfMemoryError) for cause in causes):
                 counts = [count for count in counts if count > workers]  # the batch needs more GPUs than these
                 continue

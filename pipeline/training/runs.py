@@ -15,6 +15,7 @@ from components.training.recipe import Recipe
 from components.training.store import RunStore
 from models.architecture import Architecture
 from pipeline.code_hash import code_hash
+from pipeline.environment import job_name
 from pipeline.schema import suggestion
 from pipeline.training.leases import holder_of
 
@@ -155,7 +156,9 @@ def _record(request: Request, batch_size: int) -> dict[str, Any]:
 def open_run(storage: str, request: Request, *, fresh: bool = False, resume: str | None = None) -> Run:
     """`resume` names a run of another identity, whose checkpoint this one takes as its own."""
     store, batch_size, adopted = _folder(storage, request.name), request.recipe.batch_size, None
-    record = store.read_json(_RECORD)
+    record, job = store.read_json(_RECORD), job_name()
+    if record and job and record.get("started_by") == job:
+        fresh = False  # a RayJob's retry repeats the command, and must not start over again
     # The same command, repeated after a kill, must go on from its own checkpoints.
     if resume and resume not in (request.name, (record or {}).get("resumed")):
         adopted, batch_size = _adoptable(storage, resume, request)
@@ -171,7 +174,7 @@ def open_run(storage: str, request: Request, *, fresh: bool = False, resume: str
         if adopted:
             save_checkpoint(store, adopted)
             store.write_json(PROGRESS_FILE, asdict(adopted.progress))
-        record = _record(request, batch_size) | {"resumed": resume}
+        record = _record(request, batch_size) | {"resumed": resume, "started_by": job if fresh else None}
         store.write_json(_RECORD, record)
     store.remove(_PASSED_OVER)
     return Run(request, replace(request.recipe, batch_size=record["batch_size"]), store, record["key"], (*passed_over,))

@@ -1,8 +1,8 @@
 """The machines that training may use: this one, or all that a Ray cluster can grow to."""
 
+import json
 import logging
 import os
-import signal
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,9 +13,11 @@ import torch
 
 from components.errors import UserError
 from components.hardware import usable_cores
+from pipeline.environment import stop_like_ctrl_c
 from pipeline.training.embedded_ray import TRAIN_SETTINGS, embedded_ray
 
 Resources = Mapping[str, float]  # by Ray's names, CPU and GPU
+NODES_VARIABLE = "LOWLIGHT_NODES"  # Ray's autoscaler does not tell a job how far it can grow
 _MOST_NODES_OF_A_KIND = 256  # KubeRay's "no limit" is two thousand million
 
 
@@ -45,7 +47,10 @@ class Site:
         kind = "GPU" if self.gpus else "CPU"
         if workers > (most := room(self.nodes, {kind: 1})) and (self.gpus or self.is_cluster):
             place = "the cluster can have at most" if self.is_cluster else "this machine has"
-            raise UserError(f"{workers} worker(s) are asked for, and {place} {most} {kind}(s). Lower train.workers.")
+            remedy = f", or list the nodes that an autoscaler adds in {NODES_VARIABLE}" * self.is_cluster
+            raise UserError(
+                f"{workers} worker(s) are asked for, and {place} {most} {kind}(s). Lower train.workers{remedy}."
+            )
 
     def seat(self, count: int, per_gpu: int = 1) -> dict[str, float]:
         """What each of `count` training processes takes: a GPU with its share of cores, or as many cores as fit."""
@@ -70,18 +75,30 @@ def this_machine(wait_seconds: float = 900) -> Site:
     return Site(({"CPU": usable_cores(), "GPU": torch.cuda.device_count()},), wait_seconds)
 
 
+def declared_nodes(text: str) -> list[Resources]:
+    """From worker groups, as in [{"count": 4, "CPU": 14, "GPU": 2}]. The head comes first, with nothing to give."""
+    try:
+        groups = [(int(each["count"]), float(each["CPU"]), float(each.get("GPU", 0))) for each in json.loads(text)]
+    except (ValueError, KeyError, TypeError) as error:
+        example = '[{"count": 4, "CPU": 14, "GPU": 2}]'
+        raise UserError(f"{NODES_VARIABLE} must list the worker groups, as in {example}, and is {text}") from error
+    return [
+        {"CPU": cpus, "GPU": gpus}
+        for count, cpus, gpus in [(1, 0, 0), *groups]
+        for _ in range(min(count, _MOST_NODES_OF_A_KIND))
+    ]
+
+
 def join_cluster(variables: dict[str, str], wait_seconds: float) -> Site:
     """The cluster whose job this process is. Its workers get `variables`."""
     os.environ.update(TRAIN_SETTINGS)
     import ray
-    from ray._private.state import state
 
     ray.init(log_to_driver=False, logging_level=logging.ERROR, runtime_env={"env_vars": variables})
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # `ray job stop` is the same as Ctrl-C
-    # Only an autoscaler reports this, and Ray has no public way to read it.
-    if (config := state.get_cluster_config()) and config.node_group_configs:
-        counts = [(group, group.max_count % 2**32) for group in config.node_group_configs]  # -1 is no limit
-        nodes = [dict(group.resources) for group, count in counts for _ in range(min(count, _MOST_NODES_OF_A_KIND))]
+    stop_like_ctrl_c()
+    if declared := os.environ.get(NODES_VARIABLE):
+        nodes = declared_nodes(declared)
     else:
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return Site(tuple({kind: node.get(kind, 0) for kind in ("CPU", "GPU")} for node in nodes), wait_seconds, True)
+        alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        nodes = [{kind: node.get(kind, 0) for kind in ("CPU", "GPU")} for node in alive]
+    return Site(tuple(nodes), wait_seconds, is_cluster=True)

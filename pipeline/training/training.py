@@ -58,7 +58,9 @@ class Training:
             if self.connected:
                 self.connected.end_early("KILLED" if interrupted else "FAILED")
             if interrupted:
-                log.info("%s: stopped. The same command continues from the last finished epoch.", self.name)
+                log.info(
+                    "%s: stopped. The same command, without any --fresh, continues from the last epoch.", self.name
+                )
 
     def _deliver(self) -> None:
         final, files = load_checkpoint(self.run.store), self.workspace.model(self.name)

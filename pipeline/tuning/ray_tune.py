@@ -13,6 +13,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
+from components.errors import UserError
 from pipeline.training.seats import free_seats
 from pipeline.tuning.attempt import Assignment, Attempt, cause_of_death
 from pipeline.tuning.capacity import Capacity
@@ -30,7 +31,8 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # searches resume from their ledger, never from Tune's state
 }
-_RESTARTS = 1
+_RESTARTS = 1  # with no epoch between them
+_SECONDS_TO_START = 120
 
 
 class TrialProcess(tune.Trainable):
@@ -84,13 +86,24 @@ class _Feed(Searcher):
 
 
 class _Observer(tune.Callback):
-    def __init__(self, roster: Roster, look: Callable[[], None]) -> None:
-        self.roster, self.look, self.looked_at = roster, look, 0.0
+    def __init__(self, roster: Roster, look: Callable[[], None], wait_seconds: float) -> None:
+        self.roster, self.look, self.wait_seconds = roster, look, wait_seconds
+        self.looked_at = self.busy_at = time.monotonic()
+        self.epochs: dict[str, int] = {}
 
-    def on_step_end(self, *_: Any, **__: Any) -> None:
-        if time.monotonic() - self.looked_at >= 1:
-            self.looked_at = time.monotonic()
-            self.look()
+    def on_step_end(self, iteration: int, trials: Any, **_: Any) -> None:
+        if (now := time.monotonic()) - self.looked_at < 1:
+            return
+        self.looked_at = now
+        self.look()
+        for trial in trials:
+            if trial.status == "RUNNING" and (own := self.roster.running.get(trial.trial_id)):
+                self.busy_at, epochs = now, len(own.progress.history)
+                if epochs > self.epochs.setdefault(trial.trial_id, epochs):
+                    # Tune counts a trial's failures for life, and spot nodes would use them up.
+                    self.epochs[trial.trial_id], trial.run_metadata.num_failures = epochs, 0
+        if now - self.busy_at > max(self.wait_seconds, _SECONDS_TO_START):
+            raise UserError("There was no room for a trial within cluster.wait_minutes. The same command continues.")
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         self.roster.end(trial.trial_id, trial.last_result.get("error", ""))
@@ -136,7 +149,7 @@ def tune_trials(
         trial_dirname_creator=lambda trial: trial.trial_id,
         search_alg=_Feed(suggest),
         scheduler=scheduler,
-        callbacks=[_Observer(roster, look)],
+        callbacks=[_Observer(roster, look, capacity.site.wait_seconds)],
         num_samples=-1,
         time_budget_s=seconds,
         resources_per_trial=tune.PlacementGroupFactory([dict(capacity.trial_resources)]),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -12,7 +13,7 @@ import pytest
 from tests.cluster_work import ClusterWork
 from tests.local_containers import wait_for
 from tests.manifests import named, rendered
-from tests.workspaces import commit_all, run
+from tests.workspaces import commit_all, run, signal_all
 
 pytestmark = pytest.mark.cluster
 WORKER = "ray::RayTrainWorker"
@@ -47,7 +48,8 @@ def test_a_fresh_clone_submits_a_job_that_ends_with_a_champion(work_with, ray_cl
     (work.folder / ".env").write_text("\n".join(secrets))
     work.run("dvc", "remote", "modify", "--local", "storage", "secret_access_key", secrets[0])
 
-    output = work.run(*SUBMIT, *entrypoint_of("train"))
+    undeclared = ["--runtime-env-json", json.dumps({"env_vars": {"LOWLIGHT_NODES": ""}})]  # the live nodes count
+    output = work.run(*SUBMIT[:-1], *undeclared, "--", *entrypoint_of("train"))
     champion = work.mlflow("registered-models/alias", name=work.prefix, alias="champion")["model_version"]
     files = {file["path"] for file in work.mlflow("artifacts/list", run_id=champion["run_id"])["files"]}
     assert {"model.safetensors", "evaluation"} <= files
@@ -55,7 +57,7 @@ def test_a_fresh_clone_submits_a_job_that_ends_with_a_champion(work_with, ray_cl
     assert {"dark-yolo/model.safetensors", "goi-yolo/metrics.json"} <= results
     # A model on each node, and one copy of the data there.
     assert [len(list(cache.iterdir())) for cache in ray_cluster.folder.glob("cache-*/lowlight/data")] == [1, 1]
-    assert sum(key.endswith(".safetensors") for key in work.stored("runs")) == 2
+    assert sum(key.endswith(".safetensors") for key in work.stored("runs")) == 4
 
     uploaded = [path for path in Path(ray_cluster.sockets).glob("**/working_dir_files/**/*") if path.is_file()]
     assert any(path.name == "dvc.lock" for path in uploaded)
@@ -86,8 +88,7 @@ def pause_after(work, epochs, client, workers):
     """The workers, stopped in the middle of an epoch, so that what follows does not race them."""
     wait_for(lambda: work.epochs_done() >= epochs and len(work.cluster.processes(WORKER)) == workers, client)
     paused = work.cluster.processes(WORKER)
-    for worker in paused:
-        worker.suspend()
+    signal_all(paused, signal.SIGSTOP)
     return paused
 
 
@@ -107,8 +108,8 @@ def test_losing_the_client_mlflow_a_worker_and_the_whole_cluster_changes_no_bit(
         with work.started(*command) as client:
             wait_for(lambda: "Reattached to job" in client.output(), client)
             assert len(ray_cluster.jobs()) == earlier_jobs + 1
-            victim.kill()
-            other.resume()
+            signal_all([victim])
+            signal_all([other], signal.SIGCONT)
             pause_after(work, work.epochs_done() + 3, client, workers=2)
             ray_cluster.kill()
             ray_cluster.start()
@@ -133,26 +134,21 @@ def test_losing_the_client_mlflow_a_worker_and_the_whole_cluster_changes_no_bit(
 
 def test_a_run_grows_onto_a_new_node_and_finishes_on_one_worker_when_that_is_lost(work_with, ray_cluster):
     work = work_with(LONG | {"train.patience": 99})  # an identity of its own
+    ray_cluster.kill_node()
     with work.started("lowlight", "train") as client:
-        pause_after(work, 2, client, workers=2)
-        ray_cluster.kill_node()
-        for worker in ray_cluster.processes(WORKER):
-            worker.kill()
         try:
-            wait_for(lambda: "going on with 1 of 2 workers" in client.output(), client)
-            [alone] = pause_after(work, work.epochs_done() + 1, client, workers=1)
+            alone = pause_after(work, 1, client, workers=1)
         finally:
             ray_cluster.add_node()
         wait_for(lambda: any(key.endswith("grow.json") for key in work.stored("runs")), client)
-        alone.resume()
+        signal_all(alone, signal.SIGCONT)
         wait_for(lambda: "going on with 2 of 2 workers" in client.output(), client)
-        paused = pause_after(work, work.epochs_done() + 1, client, workers=2)
+        paused = pause_after(work, work.epochs_done() + 2, client, workers=2)
         ray_cluster.kill_node()
         try:
-            for worker in filter(lambda each: each.is_running(), paused):
-                worker.kill()
+            signal_all(paused)
             assert client.wait(900) == 0
         finally:
             ray_cluster.add_node()
-        assert client.output().count("going on with 1 of 2 workers") == 2
+        assert re.findall(r"going on with (.) of 2 workers", client.output())[-2:] == ["2", "1"]
     assert work.tracked("goi-yolo") == [("FINISHED", [*range(1, EPOCHS + 1)])]

@@ -1,15 +1,18 @@
 """Searches and studies, with the real Ray Tune, DVC and MLflow."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.local_containers import wait_for
-from tests.workspaces import TINY, environment, kill_family, new_workspace, run
+from tests.workspaces import TINY, environment, kill_family, new_workspace, processes_under, run, signal_all
 
 pytestmark = pytest.mark.cluster
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
@@ -22,16 +25,19 @@ def test_a_killed_search_resumes_and_its_runs_serve_a_study(tmp_path):
     command = ["dvc", "repro", "tune/dvc.yaml:tune@groups"]
 
     def second_trial_is_under_way():
+        """Looks while the trial is stopped, and leaves it stopped if so."""
         assert search.poll() is None
-        return len(list(folder.glob(".lowlight/runs/*/epoch-*.safetensors"))) > 1 and (
-            len(list(folder.glob(".lowlight/runs/*/progress.json"))) > 1
-        )
+        signal_all(trials := processes_under(search.pid, "ray::TrialProcess"), signal.SIGSTOP)
+        if len(list(folder.glob(".lowlight/runs/*/progress.json"))) > 1:
+            return True
+        signal_all(trials, signal.SIGCONT)
+        return False
 
     with subprocess.Popen(command, cwd=folder, env=environment(**ONE_THREAD), start_new_session=True) as search:
         try:
             wait_for(second_trial_is_under_way)
         finally:
-            kill_family(search.pid)  # Ray's workers too, which would train on for a moment without their driver
+            kill_family(search.pid)
 
     output = run(folder, *command, **ONE_THREAD)
     assert "groups=1: already trained" in output and "groups=4: resuming after epoch" in output
@@ -72,18 +78,22 @@ def troubled_searches():
         roster = Roster(iter([leader, *trials]), workspace.runs, lambda _: None)
 
         def kill_the_doomed():
-            labels = {trial.label: trial for trial in roster.running.values()}
-            leading = "two workers" in labels and labels["two workers"].run.store.read_json("seats.json")
-            if "doomed" in labels or (leading and not killed_leaders):
-                killed_leaders.extend([leading] if leading else [])
-                for child in psutil.Process().children(True):
-                    if child.status() != psutil.STATUS_ZOMBIE and "ray::TrialProcess" in "".join(child.cmdline()):
-                        child.kill()
+            if "doomed" in (trial.label for trial in roster.running.values()):
+                signal_all(processes_under(os.getpid(), "ray::TrialProcess"))
 
+        def kill_the_leader_once_its_workers_sit():
+            wait_for(lambda: processes_under(os.getpid(), "ray::RayTrainWorker"))
+            while not (hasattr(trials[0], "run") and trials[0].run.store.read_json("seats.json")):
+                time.sleep(0.01)
+            killed_leaders.extend(processes_under(os.getpid(), "ray::TrialProcess"))
+            signal_all(killed_leaders)
+
+        if workers > 1:
+            threading.Thread(target=kill_the_leader_once_its_workers_sit, daemon=True).start()
         capacity, halving = Capacity(site, 1, workers, {"CPU": 1}), Halving("map50", 1, 10, 2)
         tune_trials(workspace, roster, capacity, halving, None, kill_the_doomed)
         wait_for(lambda: ray.available_resources().get("CPU") == 3)
-        assert len(killed_leaders) == (workers > 1)
+        assert bool(killed_leaders) == (workers > 1)
         outcomes.update({trial.label: [trial.state, len(trial.progress.history), trial.error] for trial in trials})
 
     with Site(({"CPU": 3},), 900).running(3) as site:
@@ -96,7 +106,7 @@ def troubled_searches():
             "diverging": {"train.learning_rate": 1e30, "train.epochs": 30, "train.validate_every": 30},
         }
         search(1, troubled | {f"lagging {number}": {"beta": number / 10} for number in range(4)})
-        search(2, {"two workers": {"beta": 0.5}})  # its leader is killed once, while the workers hold their seats
+        search(2, {"two workers": {"beta": 0.5, "train.epochs": 10, "train.validate_every": 10}})
     Path("outcomes.json").write_text(json.dumps(outcomes))
 
 
@@ -107,4 +117,5 @@ def test_with_room_for_one_every_trial_ends_and_everything_is_freed(tmp_path):
     doomed, diverging = outcomes.pop("doomed"), outcomes.pop("diverging")
     assert doomed[0] == "failed" and "Its process died" in doomed[2]
     assert diverging[0] == "failed" and "not finite" in diverging[2]
-    assert list(outcomes.values()) == [["stopped", 1, ""]] * 5
+    assert outcomes.pop("two workers") == ["finished", 10, ""]
+    assert list(outcomes.values()) == [["stopped", 1, ""]] * 4

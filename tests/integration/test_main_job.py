@@ -13,7 +13,7 @@ import pytest
 from mlflow import MlflowClient
 
 from tests.local_containers import wait_for
-from tests.workspaces import TINY, environment, new_workspace, run, set_params
+from tests.workspaces import TINY, environment, has_ended, new_workspace, processes_under, run, set_params
 
 pytestmark = pytest.mark.cluster
 MODELS = ("dark-yolo", "goi-yolo")
@@ -88,17 +88,16 @@ def test_killing_a_worker_and_then_everything_changes_no_bit(tmp_path):
     one_thread = {"OMP_NUM_THREADS": "1"}
     command, variables = ["dvc", "repro", "train@goi-yolo"], environment(**one_thread)
     with subprocess.Popen(command, cwd=folder, env=variables, start_new_session=True) as repro:
-        family = psutil.Process(repro.pid)
         try:
             wait_for(lambda: epochs_done(folder) >= 2, repro)
-            [worker] = [child for child in family.children(True) if "RayTrainWorker" in "".join(child.cmdline())]
+            [worker] = processes_under(repro.pid, "RayTrainWorker")
             worker.kill()
             survived = epochs_done(folder) + 2
             wait_for(lambda: epochs_done(folder) >= survived, repro)
         finally:
-            children = family.children(True)
+            children = processes_under(repro.pid)
             os.killpg(repro.pid, signal.SIGKILL)
-    assert not psutil.wait_procs(children, timeout=120)[1]  # Ray's processes end with their driver
+    wait_for(lambda: all(map(has_ended, children)))  # Ray's processes end with their driver
 
     assert "resuming after epoch" in run(folder, *command, **one_thread)
     weights, client = folder / "outputs/goi-yolo/model.safetensors", client_of(folder)

@@ -10,6 +10,7 @@ from textwrap import dedent
 import pytest
 
 from pipeline.environment import _NO_TRAFFIC
+from pipeline.training.site import NODES_VARIABLE, declared_nodes
 from tests.kuberay import broken_rules, cluster_spec, containers, pods
 from tests.manifests import OVERLAYS, ROOT, SECRETS, container_environment, named, of_kind, rendered
 from tests.servers import require, succeeded
@@ -196,3 +197,16 @@ def test_the_manual_starts_a_copy_of_a_template(kubernetes):
     succeeded(kubernetes.kubectl("delete", "rayjob", "train-1", "--namespace=lowlight"))
     assert template["suspend"]
     assert copy == template | {"suspend": False, "runtimeEnvYAML": "working_dir: s3://dvc/code.zip"}
+
+
+def test_jobs_are_told_how_far_each_cluster_can_grow(overlays):
+    for documents in overlays.values():
+        for document in of_kind(documents, "RayCluster", "RayJob"):
+            spec = cluster_spec(document)
+            [head], groups = spec["headGroupSpec"]["template"]["spec"]["containers"], spec["workerGroupSpecs"]
+            limits = [group["template"]["spec"]["containers"][0]["resources"]["limits"] for group in groups]
+            assert declared_nodes(container_environment(documents, head)[NODES_VARIABLE])[1:] == [
+                {"CPU": int(limit["cpu"]), "GPU": limit.get("nvidia.com/gpu", 0)}
+                for group, limit in zip(groups, limits, strict=True)
+                for _ in range(group["maxReplicas"])
+            ]

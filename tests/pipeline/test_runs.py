@@ -114,3 +114,11 @@ def test_trials_pass_over_nothing_and_are_not_passed_over(interrupted, tmp_path)
     trials = [open_run(str(tmp_path), replace(changed(seed=seed), is_trial=True)) for seed in (1, 2)]
     assert [trial.passed_over for trial in trials] == [(), ()]
     assert open_run(str(tmp_path), changed(seed=3)).passed_over == (interrupted.key,)
+
+
+def test_a_job_that_is_retried_starts_afresh_only_once(interrupted, tmp_path, monkeypatch):
+    monkeypatch.setattr("pipeline.training.runs.job_name", lambda: "first")
+    run = open_run(str(tmp_path), REQUEST, fresh=True)
+    assert interrupted.key != run.key == open_run(str(tmp_path), REQUEST, fresh=True).key
+    monkeypatch.setattr("pipeline.training.runs.job_name", lambda: "second")
+    assert open_run(str(tmp_path), REQUEST, fresh=True).key != run.key

@@ -12,5 +12,6 @@ configMapGenerator:
     literals:
       - AWS_ENDPOINT_URL=http://s3:8333
       - MLFLOW_ARTIFACTS_DESTINATION=s3://mlflow
+      - 'LOWLIGHT_NODES=[{"count": 2, "CPU": 2}]' # the worker groups at their largest, which Ray does not tell jobs
 transformers:
   - ../../base/share-ray-spec

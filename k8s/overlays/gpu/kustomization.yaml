@@ -6,6 +6,11 @@ namespace: lowlight
 resources:
   - ../../base
   - network.yaml
+configMapGenerator:
+  - name: lowlight-settings
+    behavior: merge
+    literals:
+      - 'LOWLIGHT_NODES=[{"count": 4, "CPU": 14, "GPU": 2}]' # as in ray.yaml: Ray does not tell jobs
 patches:
   - path: ray.yaml
     target: {kind: RayCluster}

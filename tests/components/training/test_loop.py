@@ -41,7 +41,7 @@ def test_a_killed_run_resumes_to_the_same_bits_across_the_end_of_mosaic(model, r
     train(job, broken, resumed.append)
     assert [record.epoch for record in resumed] == [3, 4]
     assert_same_state(whole, broken)
-    assert len(checkpoint_names(whole)) == 1
+    assert len(checkpoint_names(whole)) == 2
 
 
 def test_a_damaged_checkpoint_is_passed_over_for_the_one_before(tmp_path):
