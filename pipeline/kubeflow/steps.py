@@ -79,6 +79,7 @@ def prepare(params_text: str, remote: dict[str, str], models: list[str]) -> str:
         workspace.params.unlink()
         write_dvc_config(workspace.root, checked.remote)
         run(workspace, "lowlight", "init", ".")
+        shutil.rmtree(workspace.root / "tune")  # DVC would miss its parameters, which do not travel
         workspace.params.write_text(checked.params, encoding="utf-8")
         run(workspace, "dvc", "repro", DATA_STAGES[-1])
         return run(workspace, "lowlight", "pack", capture=True).stdout.strip()

@@ -136,7 +136,8 @@ def test_the_pipeline_ends_with_a_champion_and_a_refusal_is_a_verdict(
     assert champion.tags["model"] == "yolov8n"
     assert client.get_run(champion.run_id).info.status == "FINISHED"
 
-    twin = client.create_model_version(name, champion.source, champion.run_id)
+    logged = champion.source.removeprefix("models:/")
+    twin = client.create_model_version(name, champion.source, champion.run_id, model_id=logged)
     client.set_registered_model_alias(name, "challenger", twin.version)
     gate = dsl.component(definition.promote, base_image="lowlight", install_kfp_package=False)
     judged = gate(pack=json.loads(job["spec"]["runtimeEnvYAML"])["working_dir"])
