@@ -1,15 +1,20 @@
-"""Adds an evaluation to the MLflow run that trained the model."""
+"""Adds an evaluation, and the report, to the MLflow run that trained the model."""
 
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from components.errors import UserError
 from components.evaluation.slices import largest
 from components.evaluation.tables import SCORED_SUBSETS, headline, slice_groups
 from pipeline.tracking import connect, metric_name
 from pipeline.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +39,28 @@ def named_metrics(results: dict[str, Any]) -> dict[str, float]:
     return metrics
 
 
-def log_evaluation(workspace: Workspace, run_id: str, results: dict[str, Any], folder: Path) -> None:
-    """Doing it again adds a point only for a figure that has changed, and at the next step."""
-    from mlflow.entities import Metric
+def _add_to_run(workspace: Workspace, run_id: str, kept_in: Path, add: Callable[["MlflowClient", "Run"], None]) -> None:
+    """Outputs that came by `dvc pull` may name a run of another store, which is no failure."""
     from mlflow.exceptions import MlflowException
 
     client = connect(workspace)
     try:
         run = client.get_run(run_id)
         if run.info.lifecycle_stage == "deleted":
-            log.warning("MLflow's run %s was deleted, so the results are only in %s.", run_id, folder.parent)
-            return
+            log.warning("MLflow's run %s was deleted, so the results are only in %s.", run_id, kept_in)
+        else:
+            add(client, run)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise UserError(f"The results are in {kept_in}, but MLflow did not take them: {error}") from error
+        log.warning("This MLflow store has no run %s, so the results are only in %s.", run_id, kept_in)
+
+
+def log_evaluation(workspace: Workspace, run_id: str, results: dict[str, Any], folder: Path) -> None:
+    """Doing it again adds a point only for a figure that has changed, and at the next step."""
+    from mlflow.entities import Metric
+
+    def add(client: "MlflowClient", run: "Run") -> None:
         logged, now = run.data.metrics, int(time.time() * 1000)
         points = [
             Metric(key, value, now, len(client.get_metric_history(run_id, key)) if key in logged else 0)
@@ -55,7 +71,9 @@ def log_evaluation(workspace: Workspace, run_id: str, results: dict[str, Any], f
         for path in sorted(folder.iterdir()):
             if path.suffix != ".npz":
                 client.log_artifact(run_id, str(path), "evaluation")
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise UserError(f"The results are in {folder.parent}, but MLflow did not take them: {error}") from error
-        log.warning("This MLflow store has no run %s, so the results are only in %s.", run_id, folder.parent)
+
+    _add_to_run(workspace, run_id, folder.parent, add)
+
+
+def log_report(workspace: Workspace, run_id: str, page: Path) -> None:
+    _add_to_run(workspace, run_id, page, lambda client, _: client.log_artifact(run_id, str(page)))

@@ -1,15 +1,14 @@
 """From `train.init` to a file on this machine, and the words that identify its content."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 from components.errors import UserError
 from components.files import file_sha256, replacing_folder
 from pipeline import tracking
+from pipeline.registry.address import SCHEME, parse_address
 from pipeline.workspace import Workspace
 
-_VERSION = re.compile(r"models:/+(?P<name>[^/]+)(?:@(?P<alias>[^/@]+)|/(?P<number>\d+))")
 _WEIGHTS = "model.safetensors"
 
 
@@ -22,14 +21,15 @@ def _registered(workspace: Workspace, address: str) -> Path:
     """A version holds the fused network, which cannot be trained. Its run holds the weights."""
     from mlflow.exceptions import MlflowException
 
-    if not (parts := _VERSION.fullmatch(address)):
-        raise UserError(f"train.init: {address} names no version. Write models:/NAME@champion or models:/NAME/3.")
+    name, alias, version = parse_address(address)
     client = tracking.connect(workspace)
     try:
-        if parts["alias"]:
-            run_id = client.get_model_version_by_alias(parts["name"], parts["alias"]).run_id
+        if name and alias:
+            run_id = client.get_model_version_by_alias(name, alias).run_id
+        elif name and version:
+            run_id = client.get_model_version(name, version).run_id
         else:
-            run_id = client.get_model_version(parts["name"], parts["number"]).run_id
+            run_id = client.get_logged_model(address.rpartition("/")[2]).source_run_id
         if not run_id:
             raise UserError(f"train.init: {address} has no run, and so no weights that can be trained.")
         folder = workspace.state / "init" / run_id
@@ -44,7 +44,7 @@ def _registered(workspace: Workspace, address: str) -> Path:
 def fetch_initial_weights(workspace: Workspace, init: str | None) -> InitialWeights:
     if not init or init.lower() == "none":
         return InitialWeights(None, "")
-    path = _registered(workspace, init) if init.startswith("models:/") else workspace.root / Path(init).expanduser()
+    path = _registered(workspace, init) if init.startswith(SCHEME) else workspace.root / Path(init).expanduser()
     if not path.is_file():
         raise UserError(f"train.init: there is no file {path}")
     if path.resolve().is_relative_to(workspace.outputs):

@@ -16,11 +16,11 @@ from components.files import replacing, write_text
 from components.serving.inputs import annotated_paths, find_files, is_media, refuse_overwriting
 from components.serving.model_files import DEFAULT_CONFIDENCE, exported_beside, is_weights_file, open_detector
 from components.serving.predict import Outcome, Predictor, plan_threads
+from pipeline.registry.address import SCHEME
 from pipeline.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_REGISTRY = "models:/"
 _STANDARD_OUTPUT = Path("-")
 
 
@@ -32,7 +32,7 @@ class SomeUnreadable(UserError):
 def _model_file(model: str) -> Iterator[Path]:
     """The file behind a path, the name of a model trained in this workspace, or a registry address."""
     workspace = Workspace(Path.cwd())
-    if model.startswith(_REGISTRY):
+    if model.startswith(SCHEME):
         from pipeline.registry.fetch import download_onnx
 
         with tempfile.TemporaryDirectory() as folder:
@@ -101,7 +101,7 @@ def predict(
 def export(model: str, output: Path | None, confidence: float | None) -> None:
     _check_confidence(confidence)
     with _model_file(model) as path:
-        registered = model.startswith(_REGISTRY)
+        registered = model.startswith(SCHEME)
         if not registered and not is_weights_file(path):
             raise UserError(f"{path} is not a weights file, such as outputs/goi-yolo/model.safetensors")
         target = output or (Path("model.onnx") if registered else path.with_suffix(".onnx"))

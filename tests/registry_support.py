@@ -50,12 +50,14 @@ class Bench:
         self.registry = Registry(tracking.connect(self.workspace), name)
         variants = "variants: {a: {}, b: {}, c: {}}\nmodels: [a, b]\nevaluate: {resamples: 100, timed_images: 1}\n"
         self.workspace.params.write_text(variants + "registry: {gate: {max_slowdown: null, gamma: []}}\n")
-        files = {f"{number}.png": png(picture(number, 32, 32)) for number in range(30)}
+        self.download({f"{number}.png": png(picture(number, 32, 32)) for number in range(30)})
+        self.split(range(10))
+
+    def download(self, files):
         labels = np.array([[0.0, 0, 20, 20]]), np.zeros(1, np.int64), np.zeros(1, bool)
         samples = [Sample(key, hashlib.sha256(file).hexdigest(), 32, 32, *labels) for key, file in files.items()]
-        self.dataset = Dataset(name, ("人",), (1,), tuple(samples), lambda sample: files[sample.name])
+        self.dataset = Dataset(self.registry.name, ("人",), (1,), tuple(samples), lambda sample: files[sample.name])
         write_shards(self.dataset, self.workspace.shards)
-        self.split(range(10))
 
     def split(self, train):
         chosen = [self.dataset.samples[position] for position in train]

@@ -13,9 +13,7 @@ class DataConfig:
     split: str = "8:1:1"
     format: str = "auto"  # or one of FORMATS
     unlabelled: str = "auto"  # what an image without a label file is
-    attributes: dict[str, str] = field(
-        default_factory=dict
-    )  # attribute -> pattern whose group, in a name, is its value
+    attributes: dict[str, str] = field(default_factory=dict)  # each pattern's group finds the value in a name
     sha256: str | None = None  # what an archive's checksum must be
 
     def __post_init__(self) -> None:

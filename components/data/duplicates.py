@@ -33,6 +33,11 @@ def signature(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.rint(255 * (thumbnail - thumbnail.min()) / max(np.ptp(thumbnail), 1e-3)).astype(np.uint8)
 
 
+def decode_signatures(dataset: Dataset) -> Signatures:
+    progress = tqdm(dataset.samples, "Reading images", leave=False, disable=None)
+    return np.array([signature(dataset.image(sample)) for sample in progress], np.uint8).reshape(-1, SIDE, SIDE)
+
+
 def _blur(sigma: float) -> NDArray[np.float32]:
     return gaussian_filter1d(np.eye(SIDE, dtype=np.float32), sigma, axis=0)
 
@@ -51,6 +56,10 @@ def _detail(signatures: Signatures, band: NDArray[np.float32]) -> Maps:
     return detail / np.maximum(np.linalg.norm(detail, axis=(1, 2), keepdims=True), 1)
 
 
+def fine_detail(signatures: Signatures) -> Maps:
+    return _detail(signatures, _FINE)
+
+
 def _coverage(detail: Maps) -> NDArray[np.float32]:
     """The share of each picture over which its detail is spread."""
     energy = _LOCAL @ detail**2 @ _LOCAL.T + 1e-12
@@ -59,7 +68,7 @@ def _coverage(detail: Maps) -> NDArray[np.float32]:
 
 def similarity(first: Signatures, second: Signatures) -> NDArray[np.float32]:
     """[pairs], up to 1: the best correlation of fine detail, mirrored or not, within a shift of one thumbnail pixel."""
-    one, other = _detail(first, _FINE), _detail(second, _FINE)
+    one, other = fine_detail(first), fine_detail(second)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(other, ((0, 0), (1, 1), (1, 1))), (SIDE, SIDE), (1, 2))
     plain, mirrored = (np.einsum("nij,nyxij->nyx", view, windows) for view in (one, one[..., ::-1].copy()))
     correlation = np.maximum(plain, mirrored).max(axis=(1, 2))
@@ -82,7 +91,7 @@ def equal_pairs(keys: Sequence[str | None]) -> list[tuple[int, int]]:
     return [(first, second) for first, second in pairs if first != second]
 
 
-def _chunks(count: int) -> Iterator[slice]:
+def chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + CHUNK) for start in range(0, count, CHUNK))
 
 
@@ -90,7 +99,7 @@ def _similar_pairs(signatures: Signatures, threshold: float) -> Iterator[NDArray
     """Batches of [pairs, 2]. Joined images are not compared again, so a long video costs no more than its frames."""
     count = len(signatures)
     views = (signatures, signatures[..., ::-1])
-    vectors = (_detail(view[chunk], _COARSE).reshape(-1, SIDE**2) for view in views for chunk in _chunks(count))
+    vectors = (_detail(view[chunk], _COARSE).reshape(-1, SIDE**2) for view in views for chunk in chunks(count))
     candidates = close_pairs(binary_codes(vectors, SIDE**2))
 
     group = np.arange(count, dtype=np.int32)
@@ -106,7 +115,7 @@ def _similar_pairs(signatures: Signatures, threshold: float) -> Iterator[NDArray
             continue
         compared.update(rows)
         pairs, distance = pairs[fresh], distance[fresh]
-        same = np.concatenate([similarity(*signatures[pairs[chunk].T]) >= threshold for chunk in _chunks(len(pairs))])
+        same = np.concatenate([similarity(*signatures[pairs[chunk].T]) >= threshold for chunk in chunks(len(pairs))])
         np.add.at(failures, pairs[~same], 1)
         np.minimum.at(closest_failure, pairs[~same], distance[~same, None])
         if same.any():
@@ -130,7 +139,6 @@ def find_duplicates(
     distinct = np.delete(order, identical[:, 1])
     if threshold < 1 and len(distinct) > 1:
         if signatures is None:
-            progress = tqdm(samples, "Reading images", leave=False, disable=None)
-            signatures = np.stack([signature(dataset.image(sample)) for sample in progress])
+            signatures = decode_signatures(dataset)
         found += [distinct[pairs] for pairs in _similar_pairs(signatures[distinct], threshold)]
     return sorted((first, second) for first, second in np.sort(np.concatenate(found)).tolist())

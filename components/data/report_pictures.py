@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from components.data.dataset import Dataset, Sample
 from components.files import replacing
 from components.serving.drawing import draw_boxes, draw_caption
-from components.serving.fonts import plain_text
+from components.serving.fonts import plain_text, shortened
 from components.serving.runtime import resize_to_fit
 
 _BARS = 30
@@ -21,22 +21,17 @@ _TILE, _COLUMNS, _TILES, _GAP = 320, 5, 20, 4
 _CAPTIONED_BOXES = 12  # more captions would hide the picture
 
 
-def _short(text: str, length: int) -> str:
-    text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= length else f"…{text[1 - length :]}"
-
-
 def _overview(
     title: str, boxes_by_class: dict[str, int], sides: NDArray[np.float64], brightness: NDArray[np.float64]
 ) -> Figure:
     ranked = sorted(boxes_by_class.items(), key=lambda item: -item[1])[:_BARS]
     figure = Figure(figsize=(13, max(4, 1.2 + 0.22 * len(ranked))), layout="constrained")
-    figure.suptitle(_short(title, 140))
+    figure.suptitle(shortened(title, 140))
     classes, sizes, light = figure.subplots(1, 3)
 
     bars = classes.barh(range(len(ranked)), [count for _, count in ranked], color=_COLOUR)
     classes.bar_label(bars, fmt="{:,.0f}", padding=2, fontsize=8)
-    classes.set_yticks(range(len(ranked)), [_short(name, 24) for name, _ in ranked])
+    classes.set_yticks(range(len(ranked)), [shortened(name, 24) for name, _ in ranked])
     classes.invert_yaxis()
     classes.margins(x=0.15, y=0.02)
     classes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -85,12 +80,12 @@ def write_sheet(path: Path, dataset: Dataset) -> None:
     sheet = np.full((-(-len(samples) // columns) * height + _GAP, columns * width + _GAP, 3), 48, np.uint8)
     for position, (sample, picture) in enumerate(zip(samples, pictures, strict=True)):
         named = len(sample.labels) <= _CAPTIONED_BOXES
-        captions = [_short(dataset.classes[label], 24) if named else "" for label in sample.labels]
+        captions = [shortened(dataset.classes[label], 24) if named else "" for label in sample.labels]
         scale = _TILE / max(sample.width, sample.height)
         drawn = draw_boxes(picture, sample.boxes_xyxy * scale, captions, sample.labels)
         row, column = divmod(position, columns)
         x, y = _GAP + column * width, _GAP + row * height + 18
         sheet[y : y + drawn.shape[0], x : x + drawn.shape[1]] = drawn
-        draw_caption(sheet, _short(sample.name, 42), x, y - 2, 12, (210, 210, 210))
+        draw_caption(sheet, shortened(sample.name, 42), x, y - 2, 12, (210, 210, 210))
     with replacing(path) as scratch:
         scratch.write_bytes(cv2.imencode(".png", cv2.cvtColor(sheet, cv2.COLOR_RGB2BGR))[1].tobytes())

@@ -13,6 +13,7 @@ from components.data import limits
 from components.data.config import DataConfig
 from components.data.paths import ARCHIVE_SUFFIX, is_image, suffix, walk
 from components.errors import UserError
+from components.files import file_sha256
 
 DEMO = "demo"
 DEMO_ORIGIN = "generated demo scenes"
@@ -71,7 +72,7 @@ def _local_fingerprint(located: Located) -> str:
         if is_image(name) or ARCHIVE_SUFFIX.search(name) or status.st_size > limits.LABEL_BYTES or not file.is_file():
             mark = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         else:
-            mark = hashlib.sha256(file.read_bytes()).hexdigest()
+            mark = file_sha256(file)
         digest.update(f"{name}\0{mark}\0".encode())
     return digest.hexdigest()
 

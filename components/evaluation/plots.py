@@ -7,10 +7,11 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from components.evaluation.metric_names import METRIC_NAMES
 from components.evaluation.operating_point import RATES
 from components.evaluation.slices import largest
 from components.evaluation.tables import slice_groups
-from components.serving.fonts import plain_text
+from components.serving.fonts import plain_text, shortened
 
 Results = dict[str, Any]
 
@@ -24,11 +25,6 @@ _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "grid.alpha": 0.3,
 }
-_METRIC_NAMES = {"map50": "mAP50", "map50_95": "mAP50-95"}
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= 28 else f"{name[:27]}…"
 
 
 def _shown_labels(results: Results) -> list[int]:
@@ -43,7 +39,7 @@ def _precision_recall(results: Results) -> Figure:
     lines = [axes.plot(curves["recall"], curves["classes"][label], linewidth=1)[0] for label in labels]
     lines += axes.plot(curves["recall"], curves["mean"], color="black", linewidth=2.5)
     parts = [test["classes"][label] for label in labels] + [test | {"name": "all classes"}]
-    names = [f"{part['map50']:.3f}  {_short(part['name'])}" for part in parts]
+    names = [f"{part['map50']:.3f}  {shortened(part['name'])}" for part in parts]
     figure.legend(lines, names, title="AP50", loc="outside right upper", alignment="left")
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
     axes.set_title(f"{results['model']}: precision and recall on test, IoU 0.5")
@@ -69,7 +65,7 @@ def _confusion(results: Results) -> Figure:
         labels = list(range(len(results["classes"])))
     chosen = np.ix_([*labels, -1], [*labels, -1])
     shares = (whole / np.maximum(whole.sum(1, keepdims=True), 1))[chosen]
-    names = [_short(results["classes"][label]) for label in labels]
+    names = [shortened(results["classes"][label]) for label in labels]
     side = max(2.2 + 0.38 * len(shares), 5)
     figure = Figure((side + 0.8, side))
     axes = figure.subplots()
@@ -90,13 +86,13 @@ def _slices(results: Results) -> Figure:
     figure = Figure((7.5, 0.8 + 0.5 * len(rows) + 0.24 * sum(rows)))
     panels = figure.subplots(len(groups), sharex=True, height_ratios=rows)
     for axes, (by, group) in zip(panels, groups, strict=True):
-        for (key, name), height in zip(_METRIC_NAMES.items(), (0.8, 0.35), strict=True):
+        for (key, name), height in zip(METRIC_NAMES.items(), (0.8, 0.35), strict=True):
             bars = axes.barh(range(len(group)), [part[key] for part in group], height, label=name)
             if key == "map50":
                 axes.bar_label(bars, fmt="%.3f", padding=3, size=8)
-        axes.set_yticks(range(len(group)), [f"{_short(part['name'])} ({part['objects']:,})" for part in group])
+        axes.set_yticks(range(len(group)), [f"{shortened(part['name'])} ({part['objects']:,})" for part in group])
         axes.set_ylim(len(group) - 0.4, -0.6)
-        axes.set_title(_short(by), loc="left")
+        axes.set_title(shortened(by), loc="left")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     figure.suptitle(f"{results['model']}: test results, with the number of objects")
     return figure
@@ -107,7 +103,7 @@ def _conditions(results: Results) -> Figure:
     panels = figure.subplots(1, 2, sharey=True)
     for axes, (kind, points) in zip(panels, results["conditions"].items(), strict=True):
         values = [point["value"] for point in points]
-        for key, name in _METRIC_NAMES.items():
+        for key, name in METRIC_NAMES.items():
             axes.plot(values, [point[key] for point in points], "o-", label=name)
         axes.set(xlabel=f"{kind} ({'higher' if kind == 'gamma' else 'lower'} is darker)", xticks=values)
         axes.grid()

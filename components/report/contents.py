@@ -11,8 +11,6 @@ from components.evaluation.detections import Detections
 from components.evaluation.matching import Matches, match
 from components.evaluation.slices import attribute_slices, image_slices
 
-METRIC_NAMES = {"map50": "mAP50", "map50_95": "mAP50-95"}
-
 History = list[dict[str, float]]
 
 

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from components.evaluation.metric_names import METRIC_NAMES
 from components.report.charts import Chart, Point, Series, round_ticks
-from components.report.contents import METRIC_NAMES, Model
+from components.report.contents import Model
 
 PAPER = "Dark-YOLO paper, on ExDark"
 # mAP50 in percent, from its Tables 4 and 5.

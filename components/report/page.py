@@ -2,8 +2,9 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from components.evaluation.metric_names import METRIC_NAMES
 from components.report import charts, curves, tables
-from components.report.contents import METRIC_NAMES, Contents
+from components.report.contents import Contents
 from components.report.enhancement import SEARCHED, STRIDE, enhancements
 from components.report.gallery import gallery
 

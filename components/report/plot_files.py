@@ -4,7 +4,8 @@ import csv
 import shutil
 from pathlib import Path
 
-from components.report.contents import METRIC_NAMES, Model
+from components.evaluation.metric_names import METRIC_NAMES
+from components.report.contents import Model
 
 CURVES = ("precision_recall", "gamma", "contrast")
 

@@ -1,4 +1,4 @@
-"""Finds an installed font for a class name in a script that the bundled fonts lack."""
+"""Users' names in pictures: short enough to fit, and in an installed font that has their script."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -9,6 +9,12 @@ from pathlib import Path
 import matplotlib
 from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.ft2font import FT2Font
+
+
+def shortened(text: str, length: int = 28) -> str:
+    """On one line, and cut in the middle, since names differ at their starts and paths at their ends."""
+    text, head = "".join(character if character.isprintable() else " " for character in text), length // 2
+    return text if len(text) <= length else f"{text[:head]}…{text[head + 1 - length :]}"
 
 
 @cache

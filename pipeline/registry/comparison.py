@@ -25,6 +25,7 @@ from pipeline.registry.store import (
     open_registry,
     unless_missing,
 )
+from pipeline.stage_files import read_field
 from pipeline.workspace import Workspace
 
 _EVALUATED = "metrics.`val/map50` >= 0"
@@ -72,7 +73,7 @@ def _named(workspace: Workspace, registry: Registry, name: str) -> Row:
     if (number := registry.find(name)) is not None:
         return _version_row(registry.client.get_model_version(registry.name, str(number)), registry.aliases())
     trained = {path.parent.name.lower(): path for path in workspace.outputs.glob("*/run.json")}.get(name.lower())
-    runs = _named_runs(registry.client, json.loads(trained.read_bytes())["run_id"] if trained else name)
+    runs = _named_runs(registry.client, read_field(trained, "train", "run_id") if trained else name)
     if len(runs) > 1:
         raise UserError(
             f"{len(runs)} runs match {name!r}. Name one by id: {', '.join(r.info.run_id for r in runs[:5])}"

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from pipeline.registry.figures import FIGURES, METRIC_NAMES
+from components.evaluation.metric_names import METRIC_NAMES
+from pipeline.registry.figures import FIGURES
 
 _COSTS = {"cost/latency_ms": "time", "cost/gflops": "GFLOPs", "cost/parameters": "parameters"}
 

@@ -1,17 +1,14 @@
 """Registered models, brought to this machine."""
 
 import os
-import re
 from pathlib import Path
 
 import mlflow.artifacts
 
-from components.errors import UserError
+from pipeline.registry.address import parse_address
 from pipeline.registry.package import StoredPackage, read_package
 from pipeline.registry.store import connect_to_existing, mlflow_errors
 from pipeline.workspace import Workspace
-
-_ADDRESS = re.compile(r"models:/+(m-[0-9a-f]+|[^/]+[/@][^/]+)")
 
 
 def download_package(address: str, folder: Path) -> StoredPackage:
@@ -23,7 +20,6 @@ def download_package(address: str, folder: Path) -> StoredPackage:
 
 def download_onnx(uri: str, folder: Path) -> Path:
     """The ONNX file behind a `models:/` address, from the current folder's store or MLFLOW_TRACKING_URI."""
-    if not _ADDRESS.fullmatch(uri):
-        raise UserError(f"{uri} names no version. Write models:/NAME@champion, or a number as in models:/NAME/3.")
+    parse_address(uri)
     connect_to_existing(Workspace(Path.cwd()))
     return download_package(uri, folder).onnx

@@ -1,7 +1,5 @@
 """The figures that runs and versions are compared by, under their names in MLflow."""
 
-METRIC_NAMES = {"map50": "mAP50", "map50_95": "mAP50-95"}
-
 # name -> heading, factor, decimals
 FIGURES = {
     "val/map50": ("val mAP50", 100, 1),

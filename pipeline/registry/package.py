@@ -55,11 +55,11 @@ def _requirements() -> list[str]:
 class Package:
     onnx: bytes
     confidence: float
-    trained_on: frozenset[str]  # SHA-256 of each training image
+    trained_on: dict[str, str]  # the picture hash of each training image, by its SHA-256
 
     @cached_property
     def _files(self) -> dict[str, bytes]:
-        hashes = "".join(f"{digest}\n" for digest in sorted(self.trained_on))
+        hashes = "".join(f"{digest} {picture}\n" for digest, picture in sorted(self.trained_on.items()))
         return {loader.ONNX_FILE: self.onnx, _TRAINED_ON: hashes.encode()}
 
     @cached_property
@@ -94,7 +94,7 @@ class Package:
 @dataclass(frozen=True)
 class StoredPackage:
     onnx: Path
-    trained_on: frozenset[str]
+    trained_on: dict[str, str]
 
 
 def read_package(folder: Path, address: str) -> StoredPackage:
@@ -104,4 +104,5 @@ def read_package(folder: Path, address: str) -> StoredPackage:
         raise UserError(f"{address} was not made by `lowlight register`, or its files are gone.")
     if stored != FORMAT_VERSION:
         raise UserError(f"{address} has format version {stored}, and this release reads {FORMAT_VERSION}.")
-    return StoredPackage(data / loader.ONNX_FILE, frozenset((data / _TRAINED_ON).read_text("ascii").split()))
+    lines = (line.partition(" ") for line in (data / _TRAINED_ON).read_text("ascii").splitlines())
+    return StoredPackage(data / loader.ONNX_FILE, {digest: picture for digest, _, picture in lines})

@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from components.errors import UserError
+from components.evaluation.metric_names import METRIC_NAMES
 from components.promotion import Scoring, judge, points
 from components.promotion_trial import TooFewImages, try_models, unseen
 from components.serving.model_files import open_detector
 from pipeline.params import Params
 from pipeline.registry.decisions import Action, Decision, crown, record_refusal, settle
 from pipeline.registry.fetch import download_package
-from pipeline.registry.figures import METRIC_NAMES
 from pipeline.registry.package import StoredPackage
+from pipeline.registry.seen_images import seen_images
 from pipeline.registry.store import CHALLENGER, CHAMPION, MODEL_TAG, Registry, mlflow_errors, open_registry, sole_writer
-from pipeline.registry.subsets import open_subsets
+from pipeline.subsets import open_subsets
 from pipeline.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -26,13 +27,14 @@ Findings = tuple[list[str], dict[str, Any]]  # objections, and the evidence to r
 
 
 def _trial(workspace: Workspace, params: Params, ours: StoredPackage, theirs: StoredPackage) -> Findings:
-    gate, (val,) = params.registry.gate, open_subsets(workspace, "val")
+    gate, (train, val) = params.registry.gate, open_subsets(workspace, "train", "val")
     scoring = Scoring(params.registry.metric, params.evaluate.resamples, params.seed)
     evidence: dict[str, Any] = {"gate": asdict(gate), **asdict(scoring), "dataset": val.name}
     basis = json.dumps([evidence, val.fingerprint, [dict(sample.attributes) for sample in val.samples]])
     evidence["basis"] = hashlib.sha256(basis.encode()).hexdigest()[:16]
+    seen = seen_images(workspace, ours.trained_on | theirs.trained_on, train, val, params.split.similarity)
     try:
-        images = unseen(val, ours.trained_on | theirs.trained_on, gate)
+        images = unseen(val, seen, gate)
     except TooFewImages as error:
         return [str(error)], evidence
 

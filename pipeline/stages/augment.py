@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from components.data.shards import open_shards
-from components.data.split_file import read_split
 from components.files import replacing
 from components.lighting import write_treatment
 from components.lighting_preview import example_tiles, preview_sheet
-from pipeline.workspace import Workspace, made_by
+from pipeline.subsets import open_subsets
+from pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
     from pipeline.params import Params
@@ -17,8 +16,7 @@ if TYPE_CHECKING:
 
 def run(workspace: Workspace, params: "Params") -> None:
     ranges, conditions = params.augment.train, params.augment.evaluate
-    dataset = open_shards(workspace.shards)
-    training = dataset.select(read_split(made_by(workspace.split, "split"))["train"])
+    (training,) = open_subsets(workspace, "train")
     sheet = preview_sheet(example_tiles(training), params.augment)
     preview = workspace.lighting_ranges.with_name("preview.png")
     with replacing(preview) as scratch:

@@ -1,13 +1,10 @@
 """The evaluate stage: one model's scores, plots and ONNX file."""
 
-import json
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from components.data.dataset import SUBSETS, Dataset
-from components.errors import UserError
 from components.evaluation.examples import write_examples
 from components.evaluation.measure import Measured, measure
 from components.evaluation.plots import write_plots
@@ -16,29 +13,13 @@ from components.evaluation.tables import SCORED_SUBSETS, headline, write_tables
 from components.files import replacing, replacing_folder, write_json
 from components.hardware import keep_freed_memory
 from components.lighting import read_conditions
-from pipeline.data_hash import data_hash
 from pipeline.evaluation_log import log_evaluation
-from pipeline.registry.subsets import open_subsets
+from pipeline.stage_files import read_run
+from pipeline.subsets import open_subsets
 from pipeline.workspace import ModelFiles, Workspace, made_by
 
 if TYPE_CHECKING:
     from pipeline.params import Params
-
-
-def _training_run(files: ModelFiles, train: Dataset, val: Dataset) -> str | None:
-    """The id of the MLflow run that made the weights. Weights that were brought from elsewhere have none."""
-    if not files.run.exists():
-        return None
-    try:
-        run_id, trained_on = itemgetter("run_id", "data_hash")(json.loads(files.run.read_bytes()))
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{files.run} is damaged. Run `lowlight train` to write it again.") from error
-    if trained_on != data_hash(train, val):
-        raise UserError(
-            f"The data or its split has changed since {files.weights} was trained, so it may have seen the images "
-            "that it would be scored on. Run `dvc repro` to train it again."
-        )
-    return run_id
 
 
 def _write(files: ModelFiles, measured: Measured, test: Dataset) -> None:
@@ -86,7 +67,8 @@ def run(workspace: Workspace, params: "Params", name: str) -> None:
     files = workspace.model(name)
     weights = made_by(files.weights, f"train {name}")
     train, val, test = open_subsets(workspace, *SUBSETS)
-    run_id = _training_run(files, train, val)
+    # Weights that were brought from elsewhere have no run.
+    run_id = read_run(workspace, name, train, val, "run_id")["run_id"] if files.run.exists() else None
     conditions = read_conditions(made_by(workspace.lighting_conditions, "augment"))
     keep_freed_memory()
     measured = measure(weights, val, test, conditions, params.evaluate, params.seed, workspace.decoded)

@@ -1,55 +1,50 @@
 """The register stage: each evaluated model becomes a version, and the best on validation gets an alias."""
 
-import json
 from typing import TYPE_CHECKING
 
 from components.data.dataset import Dataset
 from components.errors import UserError
+from components.evaluation.metric_names import METRIC_NAMES
 from components.evaluation.stored import read_results
 from components.files import write_json
 from components.serving.model_files import exported_beside
 from pipeline import tracking
-from pipeline.data_hash import data_hash
 from pipeline.registry.decisions import settle
-from pipeline.registry.figures import FIGURES, METRIC_NAMES
+from pipeline.registry.figures import FIGURES
 from pipeline.registry.package import Package
 from pipeline.registry.publish import Entry, nominate, publish
+from pipeline.registry.seen_images import hashes_of
 from pipeline.registry.store import DATA_TAG, MODEL_TAG, Registry, mlflow_errors, sole_writer
-from pipeline.registry.subsets import open_subsets
+from pipeline.stage_files import read_run, reading
+from pipeline.subsets import open_subsets
 from pipeline.workspace import Workspace, made_by
 
 if TYPE_CHECKING:
     from pipeline.params import Params
 
 
-def _entry(workspace: Workspace, name: str, train: Dataset, val: Dataset) -> Entry:
+def _entry(workspace: Workspace, name: str, train: Dataset, val: Dataset, trained_on: dict[str, str]) -> Entry:
     files = workspace.model(name)
-    weights, run_file = (made_by(path, f"train {name}") for path in (files.weights, files.run))
-    onnx, evaluation = (made_by(path, f"evaluate {name}") for path in (files.onnx, files.evaluation))
-    try:
-        trained = json.loads(run_file.read_bytes())
-        run_id, trained_on, settings = trained["run_id"], trained["data_hash"], trained["settings"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{run_file} is damaged. Run `lowlight train {name}` to write it again.") from error
-    # The version would otherwise list training images that the model never saw, and omit some that it did.
-    if trained_on != data_hash(train, val):
-        raise UserError(f"{name} was trained on other data or another split. Run `dvc repro`, or `lowlight train`.")
+    weights, run = made_by(files.weights, f"train {name}"), read_run(workspace, name, train, val, "run_id", "settings")
+    onnx = made_by(files.onnx, f"evaluate {name}")
     if (detector := exported_beside(weights, threads=1)) is None:
         raise UserError(f"{onnx} was not made from the present weights. Run `lowlight evaluate {name}`.")
 
-    results = read_results(evaluation)
-    figures = {f"{part}/{key}": str(results[part][key]) for part, key in (name.split("/") for name in FIGURES)}
+    with reading(files.evaluation, f"evaluate {name}"):
+        results = read_results(files.evaluation)
+        figures = {f"{part}/{key}": str(results[part][key]) for part, key in (name.split("/") for name in FIGURES)}
     description = (
-        f"{name}, {settings['recipe']} recipe, {settings['epochs']} epochs at {detector.image_size} px, "
+        f"{name}, {run['settings']['recipe']} recipe, {run['settings']['epochs']} epochs at {detector.image_size} px, "
         f"{len(train.samples):,} training images, {len(detector.classes)} classes"
     )
-    package = Package(onnx.read_bytes(), detector.confidence, frozenset(sample.digest for sample in train.samples))
-    return Entry(name, run_id, package, description, {MODEL_TAG: name, DATA_TAG: trained_on, **figures})
+    package = Package(onnx.read_bytes(), detector.confidence, trained_on)
+    return Entry(name, run["run_id"], package, description, {MODEL_TAG: name, DATA_TAG: run["data_hash"], **figures})
 
 
 def run(workspace: Workspace, params: "Params", name: str | None) -> None:
     train, val = open_subsets(workspace, "train", "val")
-    entries = [_entry(workspace, model, train, val) for model in params.model_names(name)]
+    trained_on = hashes_of(workspace, train)
+    entries = [_entry(workspace, model, train, val, trained_on) for model in params.model_names(name)]
     metric = params.registry.metric
     scores = {entry.model: float(entry.tags[f"val/{metric}"]) for entry in entries}
     best = max(sorted(scores), key=scores.__getitem__)  # sorted, so that the order of `models` breaks no tie

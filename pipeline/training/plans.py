@@ -4,9 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from components.data.dataset import Dataset
-from components.data.shards import open_shards
-from components.data.split_file import read_split
+from components.data.dataset import SUBSETS, Dataset
 from components.errors import UserError
 from components.lighting import LightingRanges
 from components.training.config import TrainConfig
@@ -17,9 +15,10 @@ from models.architecture import Architecture
 from models.detector import Detector
 from pipeline.data_hash import data_hash
 from pipeline.initial_weights import fetch_initial_weights
+from pipeline.subsets import open_subsets
 from pipeline.training.runs import Request, Run
 from pipeline.training.worker import WorkOrder
-from pipeline.workspace import DataFolders, Workspace, made_by
+from pipeline.workspace import DataFolders, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +33,7 @@ class SplitData:
 
 def open_data(workspace: Workspace, ratio: str, split_path: Path | None = None) -> SplitData:
     """Divided by the workspace's split, unless another file is given."""
-    split_path = split_path or workspace.split
-    dataset, split = open_shards(made_by(workspace.shards, "download")), read_split(made_by(split_path, "split"))
-    if {name for names in split.values() for name in names} != {sample.name for sample in dataset.samples}:
-        raise UserError(f"{split_path} was made for other data. Run `dvc repro`, or `lowlight split` first.")
-    subsets = {subset: dataset.select(names) for subset, names in split.items()}
+    subsets = dict(zip(SUBSETS, open_subsets(workspace, *SUBSETS, split_path=split_path), strict=True))
     for subset in ("train", "val"):
         if not any((~sample.crowd).any() for sample in subsets[subset].samples):
             raise UserError(f"The {subset} split has no labelled objects. Add labelled images, or change data.split.")

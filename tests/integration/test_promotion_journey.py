@@ -22,7 +22,7 @@ from models.weights import load_weights, save_weights
 from pipeline.cli import app
 from pipeline.registry.decisions import history
 from pipeline.registry.store import Registry
-from pipeline.registry.subsets import open_subsets
+from pipeline.subsets import open_subsets
 from pipeline.tracking import connect
 from pipeline.workspace import Workspace
 from tests.registry_support import mlflow_server

@@ -124,15 +124,19 @@ def test_a_run_from_another_store_is_no_failure(done, monkeypatch):
 def test_data_that_cannot_be_scored_is_refused_and_results_stay_whole(done, tmp_path):
     workspace = Workspace(shutil.copytree(done.workspace.root, tmp_path / "copy"))
     write_split(workspace.split, SPLIT | {"train": SPLIT["test"], "test": SPLIT["train"]})
-    with pytest.raises(UserError, match="split has changed"):
+    with pytest.raises(UserError, match="other data or another split"):
         evaluate.run(workspace, PARAMS, "goi-yolo")
 
     workspace.model("goi-yolo").run.unlink()
     unlabelled = replace(done.dataset, samples=pictured([picture(seed, 300, 200) for seed in range(14)]).samples)
     for dataset, split, message in [
         (unlabelled, SPLIT, "val split has no labelled objects"),
-        (done.dataset, SPLIT | {"test": []}, "test split has no labelled objects"),
-        (done.dataset, SPLIT | {"test": ["absent.png"]}, "that the data lacks"),
+        (
+            done.dataset,
+            SPLIT | {"train": SPLIT["train"] + SPLIT["test"], "test": []},
+            "test split has no labelled objects",
+        ),
+        (done.dataset, SPLIT | {"test": ["absent.png"]}, "made for other data"),
         (replace(done.dataset, classes=CLASSES[::-1]), SPLIT, "trained on other classes"),
     ]:
         write_shards(dataset, workspace.shards)

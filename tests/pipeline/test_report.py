@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from components.data.shards import write_shards
+from components.data.shards import open_shards, write_shards
 from components.data.split_file import write_split
 from components.errors import UserError
 from components.evaluation.config import EvaluateConfig
@@ -83,14 +83,20 @@ def test_dvc_gets_a_table_for_each_curve(evaluated):
 
 def test_a_run_that_the_store_lacks_or_has_deleted_still_gets_its_page(evaluated, copied, monkeypatch):
     warnings, page, run_file = [], copied.outputs / "report.html", copied.model(NAME).run
-    monkeypatch.setattr(report.log, "warning", lambda message, *_: warnings.append(message))
+    monkeypatch.setattr("pipeline.evaluation_log.log.warning", lambda message, *_: warnings.append(message))
     tracking.connect(copied).delete_run(evaluated.run_id)
-    for run_id, cause in ((evaluated.run_id, "was deleted"), ("0" * 32, "lacks the run")):
+    for run_id, cause in ((evaluated.run_id, "was deleted"), ("0" * 32, "has no run")):
         write_json(run_file, json.loads(run_file.read_text()) | {"run_id": run_id})
         page.unlink()
         report.run(copied, PARAMS, (NAME,))
         assert page.exists()
         assert cause in warnings.pop()
+
+
+def drop_a_test_image(workspace):
+    dataset = open_shards(workspace.shards)
+    write_shards(replace(dataset, samples=dataset.samples[:-1]), workspace.shards)
+    write_split(workspace.split, SPLIT | {"test": ["3.png"]})
 
 
 @pytest.mark.parametrize(
@@ -102,8 +108,12 @@ def test_a_run_that_the_store_lacks_or_has_deleted_still_gets_its_page(evaluated
         (lambda at: at.model(NAME).history.write_text(""), "history.csv is damaged"),
         (lambda at: (at.model(NAME).evaluation / "test_detections.npz").write_bytes(b""), "evaluation is damaged"),
         (lambda at: write_model(at.model(NAME).weights, "yolov8n"), "not of its present weights"),
-        (lambda at: write_split(at.split, SPLIT | {"val": ["1.png"]}), "trained on other data"),
-        (lambda at: write_split(at.split, SPLIT | {"test": ["3.png"]}), "another test split"),
+        (
+            lambda at: write_split(at.split, SPLIT | {"train": ["0.png", "2.png"], "val": ["1.png"]}),
+            "trained on other data",
+        ),
+        (lambda at: write_split(at.split, SPLIT | {"test": ["3.png"]}), "made for other data"),
+        (drop_a_test_image, "another test split"),
     ],
 )
 def test_missing_damaged_or_stale_results_are_named_and_the_old_page_stays(copied, change, message):

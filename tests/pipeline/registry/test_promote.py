@@ -1,6 +1,7 @@
 import shutil
 from itertools import count
 
+import cv2
 import pytest
 from mlflow import MlflowClient
 from mlflow.utils.file_utils import local_file_uri_to_path
@@ -53,6 +54,17 @@ def test_images_that_either_model_saw_are_left_out(bench):
     bench.run("promote", "--set", "registry.gate.min_images=4")
     evidence = history(bench.registry)[-1].evidence
     assert (evidence["images"], evidence["left_out"]) == (4, 24)
+
+
+@pytest.mark.parametrize(("similarity", "left_out"), [(0.47, 8), (1, 0)])
+def test_training_images_are_known_again_after_the_dataset_is_exported_anew(bench, similarity, left_out):
+    bench.add("a", 12)
+    pictures = [bench.dataset.image(sample) for sample in bench.dataset.samples]
+    bench.download({f"{at}.jpg": cv2.imencode(".jpg", rgb[..., ::-1])[1].tobytes() for at, rgb in enumerate(pictures)})
+    bench.split([0, 1, 28, 29])
+    bench.add("b", 16)
+    bench.run("promote", "--set", f"split.similarity={similarity}")
+    assert history(bench.registry)[-1].evidence["left_out"] == left_out
 
 
 def test_rollback_goes_back_one_promotion_however_often_it_is_run(two):

@@ -45,7 +45,7 @@ def test_a_version_stands_alone(bench, tmp_path, monkeypatch):
     bench.add("a", 12)
     address = f"models:/{bench.registry.name}@champion"
     package = download_package(address, tmp_path)
-    assert package.trained_on == {sample.digest for sample in bench.train.samples}
+    assert package.trained_on.keys() == {sample.digest for sample in bench.train.samples}
     assert package.onnx.read_bytes() == bench.workspace.model("a").onnx.read_bytes()
     suffixes = {path.suffix for path in tmp_path.rglob("*")}
     assert suffixes == {"", ".py", ".onnx", ".sha256", ".json", ".txt", ".yaml"}
