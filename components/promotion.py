@@ -73,15 +73,20 @@ def _of_images(dataset: Dataset, matches: Matches, positions: NDArray[np.int64])
     return match(part, replace(found, image=np.searchsorted(positions, found.image)))
 
 
+def _images_by_value(dataset: Dataset, attribute: str) -> dict[str, list[int]]:
+    """In any letter case, since the name is often a spreadsheet's heading."""
+    members: dict[str, list[int]] = {}
+    for position, sample in enumerate(dataset.samples):
+        for value in {value for key, value in sample.attributes.items() if key.casefold() == attribute.casefold()}:
+            members.setdefault(value, []).append(position)
+    return members
+
+
 def _slices(dataset: Dataset, both: list[Matches], gate: GateConfig) -> Iterator[tuple[str, list[Matches]]]:
     for label, name in enumerate(dataset.classes):
         yield f"class {name}", [_of_class(matches, label) for matches in both]
     for attribute in gate.attributes:
-        members: dict[str, list[int]] = {}
-        for position, sample in enumerate(dataset.samples):
-            if attribute in sample.attributes:
-                members.setdefault(sample.attributes[attribute], []).append(position)
-        for value, positions in sorted(members.items()):
+        for value, positions in sorted(_images_by_value(dataset, attribute).items()):
             yield f"{attribute} {value}", [_of_images(dataset, matches, np.array(positions)) for matches in both]
 
 
@@ -139,6 +144,6 @@ def judge(dataset: Dataset, challenger: Showing, champion: Showing, gate: GateCo
     for role, model in (("challenger", challenger), ("champion", champion)):
         if unknown := [name for name in present if name not in model.classes]:
             notes.append(f"The {role} scores 0 on classes that it was not trained for: {_listed(unknown)}.")
-    if absent := [key for key in gate.attributes if not any(key in sample.attributes for sample in dataset.samples)]:
+    if absent := [key for key in gate.attributes if not _images_by_value(dataset, key)]:
         notes.append(f"Not checked, since no image has it: {_listed(absent)}.")
     return Verdict(scoring.score(both[0]), scoring.score(both[1]), gain, objections, notes)

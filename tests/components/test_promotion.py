@@ -75,6 +75,12 @@ def test_a_large_fall_stops_an_overall_gain(challenger, named):
     assert not objections(challenger, showing(finds(HALF)), max_fall=0.6)
 
 
+def test_an_attribute_is_checked_in_any_letter_case():
+    headed = labelled(replace(each, attributes={"Lighting": each.attributes["lighting"]}) for each in DATA.samples)
+    verdict = judge(headed, showing(finds(~DUSK)), showing(finds(HALF)), GATE, SCORING)
+    assert verdict.objections[0].startswith("lighting dusk falls") and not verdict.notes
+
+
 def test_a_fall_with_little_behind_it_is_only_noted():
     champion = showing(finds(HALF | DUSK))
     for challenger, gate in ((finds(~DUSK), replace(GATE, min_objects=41)), (finds(NUMBERS >= 3), GATE)):

@@ -42,10 +42,14 @@ def test_the_same_dataset_gives_the_same_bytes(reading, shards, tmp_path):
 
 
 def test_shards_of_format_1_still_open():
-    dataset = open_shards(Path(__file__).parent / "shards-format-1")
+    folder = Path(__file__).parent / "shards-format-1"
+    dataset = open_shards(folder)
     [sample] = dataset.samples
     assert (dataset.classes, sample.boxes_xyxy.tolist(), sample.subset) == (("car",), [[2, 1, 6, 3]], "train")
-    assert dataset.image(sample).shape == (4, 8, 3)
+    assert (sample.name, sample.labels.tolist(), sample.crowd.tolist()) == ("train/a.png", [0], [False])
+    image, signatures = dataset.image(sample), open_signatures(folder)
+    assert (image.shape, image[0, 1].tolist()) == ((4, 8, 3), [82, 57, 11])
+    assert (signatures.shape, signatures.sum()) == ((1, 32, 32), 164224)
 
 
 def test_a_newer_format_is_refused(shards):

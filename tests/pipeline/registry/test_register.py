@@ -8,6 +8,7 @@ import pytest
 from mlflow.exceptions import MlflowException
 
 from components.errors import UserError
+from pipeline.initial_weights import fetch_initial_weights
 from pipeline.registry import store
 from pipeline.registry.config import RegistryConfig
 from pipeline.registry.fetch import download_onnx, download_package
@@ -76,6 +77,19 @@ def test_a_version_links_to_its_run(bench):
     bench.evaluated("a", 12, run_id)
     bench.run("register", "a")
     assert bench.registry.versions()[1].run_id == run_id
+
+
+def test_training_can_start_from_any_address_of_a_version(bench):
+    client, name = bench.registry.client, bench.registry.name
+    run_id = client.create_run("0").info.run_id
+    bench.evaluated("a", 12, run_id)
+    client.log_artifact(run_id, str(bench.workspace.model("a").weights))
+    bench.run("register", "a")
+    for address in (f"models:/{name}@champion", f"models:/{name}/1", bench.registry.versions()[1].source):
+        assert fetch_initial_weights(bench.workspace, address).path.read_bytes() == b"a 12"
+    for address, message in ((name, "names no version"), (f"{name}/2", "cannot be fetched")):
+        with pytest.raises(UserError, match=message):
+            fetch_initial_weights(bench.workspace, f"models:/{address}")
 
 
 def test_stale_outputs_are_refused_before_anything_is_registered(bench):
