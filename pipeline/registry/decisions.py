@@ -11,7 +11,7 @@ from pipeline.registry.store import CHALLENGER, CHAMPION, Registry
 FORMAT_VERSION = 1
 LATEST_TAG = "decision"
 _RECORD_PREFIX = "lowlight.decision."
-_PENDING_TAG = "lowlight.pending"
+_PENDING_TAG = "lowlight.pending"  # on the version, since a registered model's tag holds only 5,000 characters
 
 Action = Literal["first", "promoted", "forced", "refused", "restored", "rolled back"]
 _WORDS: dict[Action, str] = {
@@ -100,23 +100,23 @@ def _complete(registry: Registry, decision: Decision) -> None:
         settled.append(decision.other)
     if registry.aliases().get(CHALLENGER) in settled:
         registry.client.delete_registered_model_alias(registry.name, CHALLENGER)
-    registry.client.delete_registered_model_tag(registry.name, _PENDING_TAG)
+    registry.client.delete_model_version_tag(registry.name, str(decision.version), _PENDING_TAG)
 
 
 def crown(registry: Registry, decision: Decision) -> None:
     """Make `decision.version` the champion. Setting the alias is the one step that counts; `settle` mends the rest."""
     decision = _numbered(registry, decision)
-    registry.client.set_registered_model_tag(registry.name, _PENDING_TAG, _encode(decision))
+    registry.client.set_model_version_tag(registry.name, str(decision.version), _PENDING_TAG, _encode(decision))
     registry.client.set_registered_model_alias(registry.name, CHAMPION, str(decision.version))
     _complete(registry, decision)
 
 
 def settle(registry: Registry) -> None:
     """After a killed `crown`: finish it if the alias has moved, and forget it if not."""
-    model = registry.model()
-    if model and _PENDING_TAG in model.tags:
-        decision = _decode(model.tags[_PENDING_TAG], f"The tag {_PENDING_TAG} of {registry.name}")
-        if registry.aliases().get(CHAMPION) == decision.version:
-            _complete(registry, decision)
-        else:
-            registry.client.delete_registered_model_tag(registry.name, _PENDING_TAG)
+    for number, version in registry.versions().items():
+        if _PENDING_TAG in version.tags:
+            decision = _decode(version.tags[_PENDING_TAG], f"The tag {_PENDING_TAG} of {registry.address(number)}")
+            if registry.aliases().get(CHAMPION) == number:
+                _complete(registry, decision)
+            else:
+                registry.client.delete_model_version_tag(registry.name, str(number), _PENDING_TAG)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from components.data.shards import open_shards
 from components.errors import UserError
 from pipeline import tracking
 from pipeline.registry.config import RegistryConfig
+from pipeline.training.leases import leased
 from pipeline.workspace import Workspace
 
 CHAMPION, CHALLENGER = "champion", "challenger"
@@ -59,9 +60,13 @@ def connect_to_existing(workspace: Workspace) -> MlflowClient:
     return tracking.connect(workspace)
 
 
-def sole_writer(workspace: Workspace) -> FileLock:
+@contextmanager
+def sole_writer(workspace: Workspace) -> Iterator[None]:
     """Held while versions are added or aliases move, because MLflow has no transactions."""
-    return FileLock(workspace.state / "locks" / "registry.lock")
+    # Each job has a workspace of its own, so only their storage keeps them apart.
+    lease = leased(workspace.runs, "_registry", "registering models") if workspace.shared_storage else nullcontext()
+    with FileLock(workspace.state / "locks" / "registry.lock"), lease:
+        yield
 
 
 @dataclass(frozen=True)

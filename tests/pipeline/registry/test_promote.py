@@ -157,6 +157,7 @@ def test_a_kill_between_any_two_writes_is_mended_by_the_same_command(new_bench):
             assert bench.registry.aliases()["champion"] == champion
         aliases, tags, versions = bench.state()
         assert (list(aliases), tags, list(versions)) == (["champion"], {}, [1, 2])
+        assert not any("lowlight.pending" in own_tags for own_tags, _, _ in versions.values())
         assert [action for _, _, action, _ in bench.decisions()] == ["first", "promoted", "restored", "rolled back"]
         experiment = bench.registry.client.get_experiment_by_name(bench.registry.name).experiment_id
         assert len(bench.registry.client.search_logged_models([experiment])) == 2

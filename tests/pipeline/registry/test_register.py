@@ -12,6 +12,8 @@ from pipeline.initial_weights import fetch_initial_weights
 from pipeline.registry import store
 from pipeline.registry.config import RegistryConfig
 from pipeline.registry.fetch import download_onnx, download_package
+from pipeline.training.leases import holder_of
+from pipeline.workspace import Workspace
 from tests.detection_samples import picture, png
 
 
@@ -117,6 +119,13 @@ def test_bad_addresses_get_one_message(bench, tmp_path, monkeypatch):
     with pytest.raises(UserError, match=r"has no mlflow\.db"):
         download_onnx(f"models:/{name}/1", tmp_path)
     assert not Path("mlflow.db").exists()
+
+
+def test_a_job_holds_the_registry_in_the_storage_that_jobs_share(tmp_path):
+    job = Workspace(tmp_path / "job", shared_storage=str(tmp_path / "storage"))
+    with store.sole_writer(job):
+        assert holder_of(job.runs, "_registry")
+    assert holder_of(job.runs, "_registry") is None
 
 
 def test_names():
