@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from components.errors import UserError
+from components.files import file_sha256
 from components.serving.gathered_sampling import GatheredSampling
-from components.serving.model_files import DEFAULT_CONFIDENCE, weights_digest
+from components.serving.model_files import DEFAULT_CONFIDENCE
 from components.serving.runtime import FORMAT_VERSION, METADATA_KEY
 from models.detector import Detector
 from models.fuse import fused
@@ -79,7 +80,7 @@ def export_onnx(weights: Path, confidence: float = DEFAULT_CONFIDENCE) -> bytes:
         "category_ids": model.category_ids,
         "image_size": model.image_size,
         "confidence": confidence,
-        "weights_sha256": weights_digest(weights),
+        "weights_sha256": file_sha256(weights),
     }
     onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(metadata)})
     return graph.SerializeToString(deterministic=True)

@@ -1,16 +1,12 @@
 """Opens a weights file or an ONNX file for serving. PyTorch is imported only if there is something to export."""
 
-import hashlib
 from pathlib import Path
 
 from components.errors import UserError
+from components.files import file_sha256
 from components.serving.runtime import OnnxDetector
 
 DEFAULT_CONFIDENCE = 0.25
-
-
-def weights_digest(weights: Path) -> str:
-    return hashlib.sha256(weights.read_bytes()).hexdigest()
 
 
 def is_weights_file(path: Path) -> bool:
@@ -30,7 +26,7 @@ def exported_beside(weights: Path, threads: int | None = None) -> OnnxDetector |
         detector = OnnxDetector(weights.with_suffix(".onnx"), threads)
     except (OSError, ValueError):
         return None
-    return detector if detector.metadata["weights_sha256"] == weights_digest(weights) else None
+    return detector if detector.metadata["weights_sha256"] == file_sha256(weights) else None
 
 
 def open_detector(path: Path, threads: int | None = None) -> OnnxDetector:

@@ -8,8 +8,6 @@ from typing import Any
 
 from components.evaluation.tables import spreadsheet_cell
 
-METRIC_NAMES = {"map50": "mAP50", "map50_95": "mAP50-95"}
-
 
 def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|$&~]", r"\\\g<0>", " ".join(text.split()))

@@ -20,7 +20,7 @@ _SECONDS_FOR_A_REPLY = 120
 
 
 class _Client(JobSubmissionClient):
-    def _do_request(self, *arguments: str, **options: object) -> requests.Response:  # type: ignore[override]
+    def _do_request(self, *arguments: str, **options: object) -> requests.Response:
         # Ray sets no limit, so a connection that is dropped in silence would be waited on for ever.
         return super()._do_request(*arguments, **options, timeout=_SECONDS_FOR_A_REPLY)  # type: ignore[arg-type]
 

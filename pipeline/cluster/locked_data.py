@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from filelock import FileLock
 from components.errors import UserError
 from components.files import replacing_folder
 from pipeline.cluster.remote import shared_settings, write_dvc_config
+from pipeline.environment import without_logins
 from pipeline.schema import parse_yaml
 from pipeline.workspace import DataFolders, Workspace
 
@@ -40,8 +40,16 @@ def check_overrides(overrides: list[str]) -> None:
             )
 
 
+def _value_at(values: Any, key: str) -> Any:
+    for part in key.split("."):
+        values = (values or {}).get(part)
+    return values
+
+
 def locked_stages(root: Path, values: dict[str, Any]) -> dict[str, Any]:
     """dvc.lock's entries for the data stages, provided that they were run with these `values` of params.yaml."""
+    if (source := str(_value_at(values, "data.source"))) != without_logins(source):
+        raise UserError("data.source holds a login, and params.yaml is uploaded with a job. Put the login in ~/.netrc.")
     if not (root / "dvc.lock").is_file():
         raise UserError(f"There is no dvc.lock to say which data to train on. {_REMEDY}")
     lock, stages = parse_yaml((root / "dvc.lock").read_bytes(), "dvc.lock"), {}
@@ -52,7 +60,7 @@ def locked_stages(root: Path, values: dict[str, Any]) -> dict[str, Any]:
         except (KeyError, TypeError):
             raise UserError(f"dvc.lock does not hold the {name} stage. {_REMEDY}") from None
         for key, value in locked.items():
-            if (now := reduce(lambda section, part: (section or {}).get(part), key.split("."), values)) != value:
+            if (now := _value_at(values, key)) != value:
                 raise UserError(f"{key} is {now!r}, and the data was prepared with {value!r}. {_REMEDY}")
         made = {out["path"]: out["md5"] for earlier in stages.values() for out in earlier["outs"]}
         if any(made.get(each["path"], each["md5"]) != each["md5"] for each in inputs):

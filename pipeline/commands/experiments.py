@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +32,7 @@ def tune(
     else:
         from pipeline.stages import tune as stage
 
-        run_here(workspace, params, settings, lambda *place: stage.run(*place, params, name, settings))
+        run_here(workspace, params, settings, partial(stage.run, params=params, name=name, overrides=settings))
     if apply:
         from pipeline.tuning.winner import apply_winner
 
@@ -77,4 +78,5 @@ def study(
     if coco:
         running.write_coco(workspace, params, name, coco)
     else:
-        run_here(workspace, params, settings, lambda *place: running.run(*place, params, name, detections or [], pairs))
+        work = partial(running.run, params=params, name=name, detections=detections or [], pairs=pairs)
+        run_here(workspace, params, settings, work)

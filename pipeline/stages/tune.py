@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 
 from components.errors import UserError
+from components.evaluation.metric_names import METRIC_NAMES
 from components.files import replacing_folder
-from components.studies.formats import METRIC_NAMES
 from components.training.store import RunStore
 from pipeline.params import Params
 from pipeline.training.leases import sole_driver

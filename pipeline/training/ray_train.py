@@ -50,7 +50,7 @@ def trainer(
     return TorchTrainer(
         function,
         train_loop_config=config,
-        torch_config=ProcessGroup("nccl" if on_gpu else "gloo", file=meeting),
+        torch_config=ProcessGroup(backend="nccl" if on_gpu else "gloo", file=meeting),
         scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=on_gpu, resources_per_worker=dict(seat)),
         run_config=ray.train.RunConfig(
             name=name,

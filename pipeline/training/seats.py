@@ -50,7 +50,8 @@ def _most_that_fit(counts: list[int], seat: Resources, request: PlacementGroup, 
     if ray.util.placement_group_table(request)["state"] == "CREATED":
         return counts[-1]
     free = room(available_resources_per_node().values(), seat)
-    return max((count for count in counts if count <= held + free), default=0)
+    # Only the request proves the full count: a node that has just died still looks free.
+    return max((count for count in counts[:-1] if count <= held + free), default=0)
 
 
 def wait_for_seats(name: str, counts: list[int], seat: Resources, wait_seconds: float) -> int:

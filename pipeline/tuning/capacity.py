@@ -34,7 +34,9 @@ def share(site: Site, config: TuneConfig, workers: int | Auto) -> Capacity:
     site.check_holds(workers)
     if gpus and workers > 1 and config.per_gpu > 1:
         raise UserError("Workers of one trial cannot share a GPU. Set tune.per_gpu or train.workers to 1.")
-    seats = gpus * config.per_gpu or sum(max(1, node["CPU"] // _CORES_A_TRIAL) for node in site.nodes if node["CPU"])
+    seats: float = gpus * config.per_gpu or sum(
+        max(1, node["CPU"] // _CORES_A_TRIAL) for node in site.nodes if node["CPU"]
+    )
     fitting = max(1, int(seats) // workers)
     at_once = fitting if isinstance(config.at_once, str) else config.at_once
     if gpus and at_once > fitting:

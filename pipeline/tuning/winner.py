@@ -9,8 +9,9 @@ from typing import Any
 from matplotlib.figure import Figure
 from ruamel.yaml import YAML
 
+from components.evaluation.metric_names import METRIC_NAMES
 from components.files import write_text
-from components.studies.formats import METRIC_NAMES, markdown_table, write_csv
+from components.studies.formats import markdown_table, write_csv
 from pipeline.params import Params, assign, flattened
 from pipeline.schema import parse_yaml
 from pipeline.tuning.space import Resolved, describe_value

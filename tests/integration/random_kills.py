@@ -11,7 +11,7 @@ from tests.local_containers import wait_for
 from tests.ray_cluster import running_cluster
 from tests.workspaces import TINY, new_workspace
 
-EPOCHS = 60
+EPOCHS = 100
 VICTIMS = ["worker"] * 9 + ["driver"] * 5 + ["node"] * 3 + ["cluster"] * 3
 
 
@@ -26,7 +26,7 @@ def test_twenty_kills_lose_nothing(s3_server, tracking_server, tmp_path):
     rng, store, rows = random.Random(0), psutil.Process(s3_server.process.pid), []
     folder = new_workspace(tmp_path / "work", TINY)
     with running_cluster(tmp_path, s3_server.environment | tracking_server.environment, head_cpus=0) as cluster:
-        changes = {"models": ["goi-yolo"], "train.epochs": EPOCHS, "train.validate_every": 3}
+        changes = {"models": ["goi-yolo"], "train.epochs": EPOCHS, "train.validate_every": 5}
         work = ClusterWork(folder, cluster, s3_server, changes)
         work.run("dvc", "repro", "augment")
         for number, victim in enumerate(rng.sample(VICTIMS, len(VICTIMS))):

@@ -3,7 +3,6 @@
 import json
 import os
 import site
-import subprocess
 import sys
 import sysconfig
 import venv
@@ -14,7 +13,7 @@ import pytest
 
 from components.data.demo import generate_demo
 from pipeline.code_hash import PACKAGES
-from tests.workspaces import TINY, environment, run, set_params
+from tests.workspaces import TINY, run, set_params
 
 pytestmark = pytest.mark.cluster
 CHECKOUT = Path(__file__).parents[2]
@@ -30,10 +29,7 @@ def code_in(root):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    build = [*UV, "build", "--wheel", "--python", sys.executable, "--out-dir", folder]
-    # Installing the checkout has usually left the build backend in uv's cache.
-    if subprocess.run([*build, "--offline"], cwd=CHECKOUT, env=environment(), check=False).returncode:
-        run(CHECKOUT, *build)
+    run(CHECKOUT, sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder)
     (built,) = folder.glob("*.whl")
     return built
 

@@ -86,6 +86,8 @@ def test_a_job_takes_only_data_that_was_prepared_with_its_parameters(tmp_path):
     assert list(locked_stages(tmp_path, values)) == ["download", "split", "augment"]
     with pytest.raises(UserError, match=r"data\.source is 'exdark', and the data was prepared with 'demo'"):
         locked_stages(tmp_path, values | {"data": {"source": "exdark"}})
+    with pytest.raises(UserError, match="holds a login"):
+        locked_stages(tmp_path, values | {"data": {"source": "https://ann:hush@host/night.zip"}})
     with pytest.raises(UserError, match="cannot change a job's data"):
         check_overrides(["train.epochs=1", "data.source=exdark"])
     write_lock(tmp_path, shards_that_were_split="earlier")
