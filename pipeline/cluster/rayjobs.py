@@ -11,7 +11,7 @@ from typing import Any
 from urllib3.exceptions import HTTPError
 
 from components.errors import UserError
-from pipeline.cluster.jobs import JobState
+from pipeline.cluster.jobs import JobState, cause_in
 from pipeline.kubeflow.extra import kubeflow_extra
 from pipeline.kubeflow.template_address import split_address
 from pipeline.schema import parse_yaml
@@ -34,8 +34,7 @@ _WAITING = {
 def job_state(job: dict[str, Any]) -> JobState:
     status = job.get("status", {})
     deployment, outcome = status.get("jobDeploymentStatus", ""), status.get("jobStatus")
-    # Ray appends the end of the log, which the user has already seen.
-    cause = status.get("message", "").partition("\n")[0].partition(", last available logs")[0]
+    cause = cause_in(status.get("message", ""))
     if deployment in _ENDED:
         if outcome == "SUCCEEDED":
             return JobState("succeeded", "")

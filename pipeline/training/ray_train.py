@@ -9,6 +9,7 @@ from typing import Any
 import ray.train
 import torch
 from ray.train.torch import TorchTrainer, get_device
+from ray.train.v2.api.config import FailureConfig
 
 from components.training.progress import EpochRecord
 from components.training.store import RunStore
@@ -55,7 +56,7 @@ def trainer(
         run_config=ray.train.RunConfig(
             name=name,
             storage_path=site.bookkeeping,
-            failure_config=ray.train.FailureConfig(controller_failure_limit=0, max_preemption_failures=0),
+            failure_config=FailureConfig(controller_failure_limit=0, max_preemption_failures=0),
         ),
     )
 

@@ -119,7 +119,10 @@ def test_no_credential_of_the_remote_travels(tmp_path):
 def test_only_work_that_is_neither_running_nor_done_is_submitted(phases, again, attempt):
     states = {f"lowlight-key-{number}": JobState(phase, "") for number, phase in enumerate(phases, 1)}
     name = f"lowlight-key-{attempt}"
-    assert submission.find_job(SimpleNamespace(state=states.get), "key", lambda _: not again) == (name, states.get(name))
+    assert submission.find_job(SimpleNamespace(state=states.get), "key", lambda _: not again) == (
+        name,
+        states.get(name),
+    )
 
 
 def test_a_lost_connection_repeats_no_output(monkeypatch, capsys):
