@@ -41,7 +41,7 @@ train:
   learning_rate: auto # the peak: 0.01
   mosaic_off_epochs: auto # the last epochs see whole pictures: a tenth of the run, at most 10
   enhancer_steps: auto # pictures that SCI is fitted on before it is frozen: 1000, or 100 for the demo
-  validate_every: auto # epochs between validations: 1 for paper; at most 40 validations a run for fast
+  validate_every: auto # epochs between validations: 1 for paper; a twentieth of the run for fast, and at least 4
   patience: 100 # stop after this many epochs without a gain on validation
   keep: best # which weights to ship: the best on validation, or the last
   workers: auto # one for each GPU, leaving each at least 8 images; 1 on a CPU

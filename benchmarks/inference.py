@@ -9,14 +9,15 @@ def inference(sides: Sides, inputs: Inputs, trained: dict[str, Measured], repeat
     theirs, ours = trained["peer, best"].result["weights"], trained["goi-yolo"].result["weights"]
     their_onnx, our_onnx = sides.peer("export", weights=theirs).result["weights"], sides.scratch / "goi-yolo.onnx"
     lowlight(sides.scratch, "export", ours, "--output", our_onnx)
-    images, same_network = inputs.folder / "images" / "test", trained["yolov8n"].result["weights"]
+    images, same_network = inputs.folder / "images" / "test", sides.scratch / "yolov8n.onnx"
+    lowlight(sides.scratch, "export", trained["yolov8n"].result["weights"], "--output", same_network)
     count, results = len(list(images.iterdir())), sides.scratch / "boxes.json"
     tasks = {
         "predict: peer, YOLOv8n": lambda: sides.peer("predict", weights=theirs, images=images),
         "predict: peer, its ONNX export": lambda: sides.peer("predict", weights=their_onnx, images=images),
         "predict: lowlight, GOI-YOLO": lambda: lowlight(sides.scratch, "predict", our_onnx, images, "--json", results),
         "evaluate: peer, YOLOv8n": lambda: sides.peer("evaluate", weights=theirs, data=inputs.peer_data),
-        "evaluate: lowlight, YOLOv8n": lambda: sides.ours("evaluate", weights=same_network, data=inputs.folder),
+        "evaluate: lowlight, YOLOv8n": lambda: sides.ours("evaluate", exported=same_network, data=inputs.folder),
     }
     speeds: dict[str, list[float]] = {name: [] for name in tasks}
     for _ in range(repeats):

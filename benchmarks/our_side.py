@@ -12,8 +12,11 @@ from components.data.cache import decode_dataset
 from components.data.dataset import Dataset
 from components.data.shards import open_shards
 from components.data.split_file import read_split
+from components.evaluation.inference import detect_images
+from components.evaluation.scoring import mean_average_precision
 from components.hardware import best_device, keep_freed_memory
 from components.lighting import LightingRanges
+from components.serving.runtime import OnnxDetector
 from components.training.checkpoints import load_checkpoint
 from components.training.config import TrainConfig
 from components.training.job import TrainingJob
@@ -23,8 +26,7 @@ from components.training.loop import validate
 from components.training.recipe import resolve_recipe
 from components.training.store import RunStore
 from models.architecture import NAMED
-from models.detector import Detector
-from models.weights import TrainedModel, load_weights, save_weights
+from models.weights import save_weights
 
 
 class _TimedStore(RunStore):
@@ -40,11 +42,6 @@ def _subset(data: str, subset: str) -> Dataset:
     return open_shards(Path(data, "shards")).select(read_split(Path(data, "split.json"))[subset])
 
 
-def _test_scores(folder: str, data: str, model: TrainedModel, device: torch.device) -> tuple[float, float]:
-    test = _subset(data, "test")
-    return validate(model.detector, test, decode_dataset(test, model.image_size, Path(folder, "decoded")), device)
-
-
 def train(folder: str, data: str, model: str, score: bool, **config: Any) -> dict[str, Any]:
     settings, architecture, device = TrainConfig(**config), NAMED[model], best_device()
     recipe = resolve_recipe(settings, architecture, LightingRanges(), seed=0, demo=False, gpus=device.type == "cuda")
@@ -53,20 +50,26 @@ def train(folder: str, data: str, model: str, score: bool, **config: Any) -> dic
     store, ends = _TimedStore(f"{folder}/run"), []
     train_job(job, store, lambda _: ends.append(time.time()))
 
-    detector, final = Detector(architecture, len(job.train.classes)), load_checkpoint(store)
+    final = load_checkpoint(store)
     assert final is not None
-    detector.load_state_dict(final.part("kept"))
-    trained = TrainedModel(model, detector, job.train.classes, job.train.category_ids, recipe.image_size)
+    trained = final.model(model, architecture, job.train, recipe.image_size)
     save_weights(weights := Path(folder, "model.safetensors"), trained)
     result = {"first_step": store.first_step, "epoch_ends": ends, "weights": str(weights)}
     result["step_speeds"] = [record.images_per_second for record in final.progress.history]
-    return result | ({"map50": _test_scores(folder, data, trained, device)[0]} if score else {})
+    if score:
+        test = _subset(data, "test")
+        decoded = decode_dataset(test, recipe.image_size, job.cache_folder)
+        result["map50"], result["map50_95"] = validate(trained.detector, test, decoded, device)
+    return result
 
 
-def evaluate(folder: str, weights: str, data: str) -> dict[str, Any]:
-    started = time.time()
+def evaluate(folder: str, exported: str, data: str) -> dict[str, Any]:
+    """As the evaluate stage does on a CPU, for one split."""
+    detector, started = OnnxDetector(exported), time.time()
     keep_freed_memory()
-    _test_scores(folder, data, load_weights(Path(weights)), torch.device("cpu"))
+    test = _subset(data, "test")
+    decoded = decode_dataset(test, detector.image_size, Path(folder, "decoded"))
+    mean_average_precision(test, detect_images(detector, test, decoded, torch.device("cpu")))
     return {"seconds": time.time() - started}
 
 

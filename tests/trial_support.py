@@ -18,6 +18,7 @@ from tests.training_support import rectangles
 
 SHIPPED = Path(__file__).parents[1] / "params.yaml"
 SMALL = ["train.epochs=2", "train.image_size=64", "train.batch_size=8", "train.enhancer_steps=2"]
+SMALL += ["train.validate_every=1"]
 
 
 def small_workspace(folder):

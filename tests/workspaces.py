@@ -18,6 +18,7 @@ TINY = {
     "train.image_size": 64,
     "train.batch_size": 8,
     "train.enhancer_steps": 2,
+    "train.validate_every": 1,
     "evaluate.resamples": 100,
     "evaluate.timed_images": 2,
 }

@@ -9,9 +9,13 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from components.data.dataset import Dataset
 from components.errors import UserError
 from components.training.progress import Progress
 from components.training.store import RunStore
+from models.architecture import Architecture
+from models.detector import Detector
+from models.weights import TrainedModel
 
 FORMAT_VERSION = 1
 _KEPT = 2
@@ -26,6 +30,11 @@ class Checkpoint:
 
     def part(self, name: str) -> dict[str, Tensor]:
         return {key.split("/", 1)[1]: value for key, value in self.tensors.items() if key.startswith(f"{name}/")}
+
+    def model(self, name: str, architecture: Architecture, train: Dataset, image_size: int) -> TrainedModel:
+        detector = Detector(architecture, len(train.classes))
+        detector.load_state_dict(self.part("kept"))
+        return TrainedModel(name, detector.eval(), train.classes, train.category_ids, image_size)
 
 
 def checkpoint_names(store: RunStore) -> list[str]:

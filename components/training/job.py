@@ -1,5 +1,6 @@
 """What the training loop is given, and how it sets up its device and its network."""
 
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,11 +70,13 @@ def prepare_device(job: TrainingJob) -> None:
         torch.use_deterministic_algorithms(True)
 
 
-def _prepare_for_fast_recipe(detector: Detector) -> None:
+def _prepare_for_fast_recipe(detector: Detector, image_size: int) -> None:
     for module in detector.modules():
         if isinstance(module, Level):
             # Boxes start about 4 cells wide instead of 15, so that anchors overlap their objects at once.
             module.box_output.bias = nn.Parameter((1 - 0.4 * torch.arange(BINS)).repeat(4))
+            # The prior is five objects at 640 px. A smaller picture holds as many in fewer cells.
+            module.class_output.get_parameter("bias").data += 2 * math.log(640 / image_size)
         elif isinstance(module, nn.BatchNorm2d):
             # At the paper's 0.03 the statistics trail these quickly moving weights, and early validations score 0.
             module.momentum = 0.1
@@ -84,7 +87,7 @@ def initial_detector(job: TrainingJob, decoded: DecodedImages, fit: bool) -> Det
     torch.manual_seed(job.recipe.seed)
     detector = Detector(job.architecture, len(job.train.classes))
     if job.recipe.name == "fast":
-        _prepare_for_fast_recipe(detector)
+        _prepare_for_fast_recipe(detector, job.recipe.image_size)
     taken = start_from(job.init, detector, job.train.classes) if fit and job.init else None
     detector.to(job.device)
     if fit and not (taken and taken.enhancer):

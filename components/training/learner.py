@@ -43,6 +43,7 @@ class Learner:
         self.batch_sums = torch.zeros(len(LOSS_NAMES) + 1, device=device)  # the losses, then their divisor
         self.loss_sums = torch.zeros(len(LOSS_NAMES) + 1, device=device)  # the losses, then how many batches
         self.updates, self.skipped_in_a_row = torch.zeros((), device=device), torch.zeros((), device=device)
+        self.loss_gains = torch.tensor([1, recipe.class_gain, 1.0], device=device)
         self.loss_scale = torch.full((), 256.0 if precision == torch.float16 else 1.0, device=device)
 
         if compiled:
@@ -77,7 +78,9 @@ class Learner:
         with torch.autocast(self.device.type, self.precision, self.precision != torch.float32, cache_enabled=False):
             predictions = self.network(images)
         losses, quality = self.loss(predictions, Targets(boxes_xyxy, labels), self.recipe.least_box_side)
-        gradients = torch.autograd.grad(losses.sum() * self.loss_scale, self.parameters, materialize_grads=True)
+        gradients = torch.autograd.grad(
+            (losses * self.loss_gains).sum() * self.loss_scale, self.parameters, materialize_grads=True
+        )
         torch._foreach_copy_(self.batch_gradients, gradients)
         self.batch_sums.copy_(torch.cat([losses.detach(), quality[None]]))
 

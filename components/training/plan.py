@@ -49,13 +49,13 @@ class Planner:
     def _draw(self, leading: NDArray[np.int64], epoch: int, rng: np.random.Generator) -> BatchPlan:
         recipe, augmentation, batch = self.recipe, self.recipe.augmentation, len(leading)
         size = recipe.image_size_at(epoch)
-        mosaic = (rng.random(batch) < augmentation.mosaic) & (epoch < recipe.epochs - recipe.mosaic_off_epochs)
+        mosaic = epoch < recipe.epochs - recipe.mosaic_off_epochs
 
         images = np.column_stack([leading, rng.integers(len(self.sizes), size=(batch, 3))])
         tile_sizes = self.sizes[images]
-        tile_sizes[~mosaic, 1:] = 0
+        tile_sizes[:, 1:] *= mosaic
         # Relative to the canvas's centre. A lone image is the top left tile, placed so that it is centred.
-        corner = np.where(mosaic[:, None], rng.uniform(-0.5, 0.5, (batch, 2)) * recipe.image_size, tile_sizes[:, 0] / 2)
+        corner = rng.uniform(-0.5, 0.5, (batch, 2)) * recipe.image_size if mosaic else tile_sizes[:, 0] / 2
         scale = rng.uniform(1 - augmentation.zoom, 1 + augmentation.zoom, batch) * size / recipe.image_size
         centre = rng.uniform(0.5 - augmentation.shift, 0.5 + augmentation.shift, (batch, 2)) * size
         flip = rng.random(batch) < 0.5

@@ -15,7 +15,6 @@ Number = TypeVar("Number", int, float)
 
 @dataclass(frozen=True)
 class Augmentation:
-    mosaic: float = 1.0  # probability
     zoom: float = 0.5  # the scale is drawn from 1 ± zoom
     shift: float = 0.1  # of the image size
     hsv: tuple[float, float, float] = (0.015, 0.7, 0.4)  # each gain is drawn from 1 ± this
@@ -41,6 +40,7 @@ class Recipe:
     augmentation: Augmentation = Augmentation()
     growth: tuple[float, ...] = (1.0,)  # the image size in each equal part of the run, as a share of the final one
     least_box_side: float = 0.0  # smaller boxes take anchors from a region of this size
+    class_gain: float = 1.0  # of the class loss, over the papers' weight
 
     def image_size_at(self, epoch: int) -> int:
         # Counted back from the end, so that the shortest run still finishes at full size.
@@ -59,10 +59,11 @@ def _chosen(value: Number | Auto, automatic: Number) -> Number:
 
 
 def _fast(recipe: Recipe, ranges: LightingRanges) -> Recipe:
-    # A short run cannot overfit, so heavy augmentation only slows it.
+    # A short run cannot overfit, so heavy augmentation only slows it. Mosaic helps it too: it leaves no padding.
     strength = min(1.0, recipe.epochs / 100)
-    augmentation = Augmentation(mosaic=strength, zoom=0.25 + 0.25 * strength, lighting=ranges)
-    return replace(recipe, augmentation=augmentation, growth=(0.6, 0.8, 1.0), least_box_side=10.0)
+    hue, saturation, value = (gain * (1 + 2 * strength) / 3 for gain in Augmentation.hsv)
+    augmentation = Augmentation(zoom=0.25 + 0.25 * strength, hsv=(hue, saturation, value), lighting=ranges)
+    return replace(recipe, augmentation=augmentation, growth=(0.6, 0.8, 1.0), least_box_side=10.0, class_gain=3.0)
 
 
 def resolve_recipe(
@@ -85,7 +86,7 @@ def resolve_recipe(
         learning_rate=_chosen(config.learning_rate, 0.01),
         mosaic_off_epochs=_chosen(config.mosaic_off_epochs, min(10, round(epochs / 10))),
         enhancer_steps=0 if architecture.enhancer == "none" else _chosen(config.enhancer_steps, 100 if demo else 1000),
-        validate_every=_chosen(config.validate_every, 1 if paper else math.ceil(epochs / 40)),
+        validate_every=_chosen(config.validate_every, 1 if paper else max(4, epochs // 20)),
         patience=config.patience,
         keep=config.keep,
     )

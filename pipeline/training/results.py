@@ -6,16 +6,13 @@ from components.data.dataset import Dataset
 from components.files import replacing, write_json
 from components.training.checkpoints import Checkpoint
 from components.training.outputs import plot_history, write_history
-from models.detector import Detector
 from models.weights import TrainedModel, save_weights
 from pipeline.training.runs import Run
 from pipeline.workspace import ModelFiles
 
 
 def trained_model(run: Run, final: Checkpoint, train: Dataset) -> TrainedModel:
-    detector = Detector(run.request.architecture, len(train.classes))
-    detector.load_state_dict(final.part("kept"))
-    return TrainedModel(run.request.model, detector.eval(), train.classes, train.category_ids, run.recipe.image_size)
+    return final.model(run.request.model, run.request.architecture, train, run.recipe.image_size)
 
 
 def write_outputs(files: ModelFiles, run: Run, final: Checkpoint, train: Dataset, run_id: str) -> tuple[Path, ...]:

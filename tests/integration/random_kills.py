@@ -9,9 +9,9 @@ import psutil
 from tests.cluster_work import ClusterWork
 from tests.local_containers import wait_for
 from tests.ray_cluster import running_cluster
-from tests.workspaces import TINY, new_workspace
+from tests.workspaces import TINY, has_ended, new_workspace
 
-EPOCHS = 100
+EPOCHS = 60
 VICTIMS = ["worker"] * 9 + ["driver"] * 5 + ["node"] * 3 + ["cluster"] * 3
 
 
@@ -31,10 +31,12 @@ def test_twenty_kills_lose_nothing(s3_server, tracking_server, tmp_path):
         work.run("dvc", "repro", "augment")
         for number, victim in enumerate(rng.sample(VICTIMS, len(VICTIMS))):
             with work.started("lowlight", "train") as client:
+                wait_for(lambda: cluster.processes("ray::RayTrainWorker"), client)
                 before = work.epochs_done()
                 wait_for(lambda before=before: work.epochs_done() > before, client)
                 [target] = cluster.processes("-m pipeline train" if victim == "driver" else "ray::RayTrainWorker")[-1:]
                 await_upload(store) if number % 2 else time.sleep(rng.uniform(0, 1))
+                workers = cluster.processes("ray::RayTrainWorker")
                 target.kill()
                 if victim == "node":
                     cluster.kill_node()
@@ -44,6 +46,7 @@ def test_twenty_kills_lose_nothing(s3_server, tracking_server, tmp_path):
                     cluster.start()
                 elif victim == "driver":
                     client.wait(600)
+                wait_for(lambda workers=workers: all(map(has_ended, workers)))
                 rows.append((victim, "checkpoint upload" if number % 2 else "random moment", work.epochs_done()))
         work.run("lowlight", "train")
         tracked, weights = work.tracked("goi-yolo"), folder / "outputs/goi-yolo/model.safetensors"
