@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from datetime import timedelta
+from unittest.mock import patch
 
 import torch
 import torch.distributed as dist
@@ -59,10 +60,11 @@ def validation(folder):
 
 
 def uneven(folder):
-    """145 images at batch 48, and one worker has no validation image. Nothing is learnt, so patience ends it."""
-    job = job_for(folder, images=145, batch_size=48, epochs=5, patience=1, validate_every=1, learning_rate=1e-12)
+    """145 images at batch 48, and one worker has no validation image. The score stands still, so patience ends it."""
+    job = job_for(folder, images=145, batch_size=48, epochs=5, patience=1, validate_every=1)
     reports = []
-    loop.train(job, RunStore(str(folder / "uneven")), reports.append)
+    with patch.object(loop, "mean_average_precision", return_value=(0.5, 0.5)):
+        loop.train(job, RunStore(str(folder / "uneven")), reports.append)
     return [record.epoch for record in reports]
 
 

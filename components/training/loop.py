@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import cache
 
 import torch
 
@@ -79,9 +80,9 @@ def train(job: TrainingJob, store: RunStore, after_epoch: Callable[[EpochRecord]
     prepare_device(job)
     with Journal(store, writes=worker_rank() == 0) as journal:
         journal.tell(activity="decoding images")
-        pixels, val_pixels = (
-            decode_dataset(part, recipe.image_size, job.cache_folder) for part in (job.train, job.val)
-        )
+        pixels = decode_dataset(job.train, recipe.image_size, job.cache_folder)
+        # Decoded when first needed, so that the first step comes sooner.
+        val_pixels = cache(lambda: decode_dataset(job.val, recipe.image_size, job.cache_folder))
         journal.tell(activity="fitting the enhancer" if recipe.enhancer_steps and not checkpoint else "preparing")
         compiled = job.compiles(recipe.epochs - len(progress.history), worker_count())
         learner = Learner(initial_detector(job, pixels, fit=not checkpoint), recipe, job.precision, compiled)
@@ -98,7 +99,7 @@ def train(job: TrainingJob, store: RunStore, after_epoch: Callable[[EpochRecord]
             scores: tuple[float | None, float | None] = (None, None)
             if recipe.validates_after(epoch):
                 journal.tell(activity="validating", step=epoch * schedule.steps_per_epoch)
-                scores = validate(learner.averaged, job.val, val_pixels, job.device)
+                scores = validate(learner.averaged, job.val, val_pixels(), job.device)
             box, label, distribution = learner.mean_losses().values()
             record = EpochRecord(epoch, box, label, distribution, rate, *scores, time.perf_counter() - started, speed)
             if progress.add(record) or recipe.keep == "last":

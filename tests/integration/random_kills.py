@@ -11,7 +11,7 @@ from tests.local_containers import wait_for
 from tests.ray_cluster import running_cluster
 from tests.workspaces import TINY, has_ended, new_workspace
 
-EPOCHS = 60
+EPOCHS = 100
 VICTIMS = ["worker"] * 9 + ["driver"] * 5 + ["node"] * 3 + ["cluster"] * 3
 
 
