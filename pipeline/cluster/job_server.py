@@ -54,9 +54,9 @@ class JobServer:
             try:
                 job = client.get_job_info(name)
             except RuntimeError as error:
-                if "status code 404" not in str(error):
-                    raise
-                return None
+                if "status code 404" in str(error):
+                    return None
+                raise ConnectionError from error  # a head that is starting or ending
         ended = _ENDED.get(job.status.value)
         return JobState(ended, cause_in(job.message or "")) if ended else JobState("running", "")
 
