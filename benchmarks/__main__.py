@@ -27,7 +27,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, default=3, help="timed epochs, or timed runs, of each row")
     parser.add_argument("--size", type=int, default=640, help="of the throughput row")
     parser.add_argument("--images", type=int, help="training images of the throughput row: 48, or all on a GPU")
-    parser.add_argument("--fast-epochs", type=int, nargs="+", default=[12, 48], help="of the accuracy row")
+    parser.add_argument("--fast-epochs", type=int, nargs="+", default=[6, 24], help="of the accuracy row")
     parser.add_argument("--model", default="dark-yolo", help="of the full run")
     parser.add_argument("--recipe", default="paper", help="of the full run")
     return parser.parse_args()

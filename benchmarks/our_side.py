@@ -65,7 +65,7 @@ def train(folder: str, data: str, model: str, score: bool, **config: Any) -> dic
 
 def evaluate(folder: str, exported: str, data: str) -> dict[str, Any]:
     """As the evaluate stage does on a CPU, for one split."""
-    detector, started = OnnxDetector(exported), time.time()
+    detector, started = OnnxDetector(exported, threads=1), time.time()
     keep_freed_memory()
     test = _subset(data, "test")
     decoded = decode_dataset(test, detector.image_size, Path(folder, "decoded"))

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import cv2
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from components.data.dataset import Dataset
 from components.evaluation.detections import Detections
+from components.hardware import usable_cores
 from components.lighting import Condition
 from components.serving.runtime import PADDING, OnnxDetector, padded_side
 from models.nms import non_maximum_suppression
@@ -24,7 +26,7 @@ UNCHANGED = Condition()
 
 
 def _batches(
-    sizes: NDArray[np.integer], positions: Iterable[int], device: torch.device
+    sizes: NDArray[np.integer], positions: Iterable[int], pixels: int
 ) -> Iterator[tuple[list[int], tuple[int, int, int]]]:
     """The images of each batch, and its shape as rows, height, width.
 
@@ -36,7 +38,6 @@ def _batches(
     groups = defaultdict(list)
     for position in positions:
         groups[shapes[position]].append(int(position))
-    pixels = 2**20 if device.type == "cpu" else 2**24
     for (height, width), members in groups.items():
         total = totals[height, width]
         batch_count = -(-total // min(max(pixels // (height * width), 1), 128))
@@ -63,14 +64,13 @@ def detect_images(
     condition: Condition = UNCHANGED,
     advance: Callable[[int], object] = lambda images_done: None,
 ) -> Detections:
-    """For all images or `positions`, by a fused detector, which is moved to `device`, or on a CPU by its export."""
+    """For all images or `positions`, by a fused detector, which is moved to `device`, or by a one-thread export."""
     network = _network(detector, device)
     table = None if condition == UNCHANGED else condition.table()
     fitted = np.asarray(decoded.sizes)
-    parts = []
-    for members, (rows, height, width) in _batches(
-        fitted, range(len(dataset.samples)) if positions is None else positions, device
-    ):
+
+    def detect(batch: tuple[list[int], tuple[int, int, int]]) -> Detections:
+        members, (rows, height, width) = batch
         sizes = fitted[members]
         corners = ((width, height) - sizes) // 2
         canvas = np.full((rows, height, width, 3), PADDING, np.uint8)
@@ -88,6 +88,15 @@ def detect_images(
         source_xyxy = points.clip(0, sources[image, None]).reshape(-1, 4).astype(np.float32)
         found = Detections(np.array(members)[image], source_xyxy, score, label)
         # A box that lay wholly in the padding has no area left.
-        parts.append(found[(source_xyxy[:, 2:] > source_xyxy[:, :2]).all(1)])
-        advance(len(members))
+        return found[(source_xyxy[:, 2:] > source_xyxy[:, :2]).all(1)]
+
+    exported, parts = isinstance(detector, OnnxDetector), []
+    # An export takes a small batch on each core, which beats all cores on a large one.
+    pixels = 2**18 if exported else 2**20 if device.type == "cpu" else 2**24
+    batches = list(_batches(fitted, range(len(dataset.samples)) if positions is None else positions, pixels))
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        results = pool.map(detect, batches) if exported else map(detect, batches)
+        for (members, _), found in zip(batches, results, strict=True):
+            parts.append(found)
+            advance(len(members))
     return Detections.concatenate(parts)

@@ -22,7 +22,7 @@ from components.evaluation.operating_point import best_confidence
 from components.evaluation.scoring import mean_average_precision
 from components.evaluation.stored import FORMAT_VERSION
 from components.evaluation.summary import summarise
-from components.hardware import best_device, usable_cores
+from components.hardware import best_device
 from components.lighting import Condition, LightingConditions
 from components.serving.export import export_onnx, read_weights, with_confidence
 from components.serving.latency import median_latency_ms
@@ -82,7 +82,7 @@ def measure(
     _check(model, subsets)
     device, onnx = best_device(), export_onnx(weights)
     # On a CPU, ONNX Runtime is faster than PyTorch.
-    detector = OnnxDetector(onnx, usable_cores()) if device.type == "cpu" else fused(model.detector)
+    detector = OnnxDetector(onnx, threads=1) if device.type == "cpu" else fused(model.detector)
     decoded = {name: decode_dataset(dataset, model.image_size, cache_folder) for name, dataset in subsets.items()}
     sweeps = {
         kind: {value: Condition(**{kind: value}) for value in sorted(values or [1.0])}
