@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from components.errors import UserError
 from components.files import file_sha256, replacing_folder
+from components.training.config import named_weights
 from pipeline import tracking
 from pipeline.registry.address import SCHEME, parse_address
 from pipeline.workspace import Workspace
@@ -42,7 +43,7 @@ def _registered(workspace: Workspace, address: str) -> Path:
 
 
 def fetch_initial_weights(workspace: Workspace, init: str | None) -> InitialWeights:
-    if not init or init.lower() == "none":
+    if not (init := named_weights(init)):
         return InitialWeights(None, "")
     path = _registered(workspace, init) if init.startswith(SCHEME) else workspace.root / Path(init).expanduser()
     if not path.is_file():

@@ -10,6 +10,11 @@ LARGEST_IMAGE_SIZE = 4096
 LARGEST_BATCH = 4096
 
 
+def named_weights(init: str | None) -> str | None:
+    """`train.init`, or None for each way of saying "from scratch"."""
+    return init if init and init.lower() != "none" else None
+
+
 @dataclass(frozen=True)
 class TrainConfig:
     recipe: Literal["fast", "paper"] = "fast"

@@ -1,6 +1,7 @@
 import typer
 
 from components.errors import UserError
+from components.training.config import named_weights
 from pipeline.commands.options import Overrides, open_workspace
 
 app = typer.Typer()
@@ -12,7 +13,7 @@ def pack(overrides: Overrides = None) -> None:
     workspace, params = open_workspace(overrides)
     if unused := [each for each in overrides or [] if not each.strip().startswith("cluster.")]:
         raise UserError(f"pack uploads params.yaml as it is, so --set {unused[0]} would be lost. Edit the file.")
-    if (init := params.train.init or "none").lower() != "none" and not init.startswith("models:/"):
+    if (init := named_weights(params.train.init)) and not init.startswith("models:/"):
         raise UserError(f"A pack does not hold the file of train.init, {init}. Name a models:/ address.")
     from pipeline.cluster.packing import job_folder, upload
     from pipeline.cluster.storage import open_storage

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from components.data.sources import NAMED
 from components.errors import UserError
+from components.training.config import named_weights
 from pipeline.params import Params
 
 DEFAULT_TEMPLATE = "rayjob://lowlight/train"
@@ -35,7 +36,7 @@ def _check(params: Params, remote: dict[str, str]) -> None:
     if params.data.source.lower() not in NAMED:
         remedy = "Copy the dataset to S3, and name its s3:// address."
         _check_address("data.source", params.data.source, ("s3", "https", "http"), remedy)
-    if (init := params.train.init or "none").lower() != "none":
+    if init := named_weights(params.train.init):
         _check_address("train.init", init, ("models",), "Name a registered model, as in models:/NAME@champion.")
     if storage := params.cluster.own_storage:
         _check_address("cluster.storage", storage, ("s3",), "Use auto, or an s3:// address.")
