@@ -5,15 +5,17 @@ import json
 import os
 import shutil
 import socket
+import time
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 _SCRATCH = f".partial-{zlib.crc32(socket.gethostname().encode()):08x}"
+_UNUSED_DAYS_KEPT = 14
 
 
 def _remove(path: Path) -> None:
@@ -21,6 +23,13 @@ def _remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
+
+
+def remove_unused(entries: Iterable[Path]) -> None:
+    """Drop those files or folders of a cache that nobody has touched for two weeks."""
+    for path in entries:
+        if path.stat().st_mtime < time.time() - _UNUSED_DAYS_KEPT * 86400:
+            _remove(path)
 
 
 @cache

@@ -92,6 +92,11 @@ def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def section_of(setting: str) -> str:
+    """The top-level key that a `--set KEY=VALUE` changes: `train` for `train.epochs=20`."""
+    return setting.partition("=")[0].strip().partition(".")[0]
+
+
 def _override(values: dict[str, Any], assignment: str) -> None:
     key, equals, text = assignment.partition("=")
     if not equals or not key.strip():

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +12,12 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from components.data.dataset import Dataset, Sample
-from components.files import replacing
+from components.files import remove_unused, replacing
 from components.serving.runtime import fitted_size, resize_to_fit
 
 # Raise this when decoding or resizing gives other pixels.
 _PIXELS_VERSION = 1
 _IMAGES_IN_FLIGHT = 256
-_UNUSED_DAYS_KEPT = 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +44,6 @@ def _write_pixels(dataset: Dataset, long_side: int, path: Path) -> None:
                 progress.update()
 
 
-def _remove_unused(folder: Path) -> None:
-    """Drop the caches of data that is no longer trained on."""
-    for path in folder.glob("*.rgb"):
-        if path.stat().st_mtime < time.time() - _UNUSED_DAYS_KEPT * 86400:
-            path.unlink()
-
-
 def decode_dataset(dataset: Dataset, long_side: int, cache_folder: Path) -> DecodedImages:
     """Every sample resized to `long_side`. Of the processes on one machine, only the first decodes."""
     fitted = [fitted_size(sample.width, sample.height, long_side) for sample in dataset.samples]
@@ -66,7 +57,7 @@ def decode_dataset(dataset: Dataset, long_side: int, cache_folder: Path) -> Deco
     cache_folder.mkdir(parents=True, exist_ok=True)
     with FileLock(cache_folder / "lock"):
         if not path.exists() or path.stat().st_size != 3 * areas.sum():
-            _remove_unused(cache_folder)
+            remove_unused(cache_folder.glob("*.rgb"))
             _write_pixels(dataset, long_side, path)
         path.touch()
         # Copy-on-write, because PyTorch takes no read-only arrays. Nothing writes to it.

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from components.evaluation.metric_names import METRIC_NAMES
 from components.files import write_text
 from components.studies.formats import markdown_table, write_csv
-from pipeline.params import Params, assign, flattened
+from pipeline.params import Params, assign, flattened, section_of
 from pipeline.schema import parse_yaml
 from pipeline.tuning.space import Resolved, describe_value
 from pipeline.tuning.trial import Trial
@@ -117,11 +117,11 @@ def apply_winner(workspace: Workspace, params: Params, search: str) -> str:
 
 def train_command(model: str, changes: dict[str, Any], overrides: list[str]) -> str:
     """Lighting ranges reach training through the files of `augment`, so that stage comes first if they change."""
-    settings = [each for each in overrides if not each.strip().startswith(("tune.", "study."))]
+    settings = [each for each in overrides if section_of(each) not in ("tune", "study")]
     settings += [f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in changes.items()]
 
     def command(words: str, assignments: list[str]) -> str:
         return " ".join([f"lowlight {words}", *(f"--set {shlex.quote(each)}" for each in assignments)])
 
-    lighting = [each for each in settings if each.strip().startswith("augment.")]
+    lighting = [each for each in settings if section_of(each) == "augment"]
     return " && ".join([command("augment", lighting)] * bool(lighting) + [command(f"train {model}", settings)])
