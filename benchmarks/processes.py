@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pipeline.environment import BRIEF_SPINNING
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -51,7 +53,7 @@ class Sides:
         return Measured(timed.started, timed.seconds, timed.peak_gb, json.loads((folder / "result.json").read_text()))
 
     def ours(self, task: str, **values: Any) -> Measured:
-        return self._task([sys.executable, "-m", "benchmarks.our_side"], task, values)
+        return self._task([sys.executable, "-m", "benchmarks.our_side"], task, values, **BRIEF_SPINNING)
 
     def peer(self, task: str, **values: Any) -> Measured:
         settings = self.scratch / "peer-settings"

@@ -1,4 +1,4 @@
-"""Process-wide settings, which must be made before Ray, MLflow or DVC is imported."""
+"""Process-wide settings, which must be made before PyTorch, Ray, MLflow or DVC is imported."""
 
 import json
 import logging
@@ -14,11 +14,14 @@ _NO_TRAFFIC = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled:",
 }
+# By default PyTorch's threads spin for milliseconds at each operation's end. When another program holds a core, they
+# spin in the way of the thread that they wait for, and a step takes fifty times as long.
+BRIEF_SPINNING = {"GOMP_SPINCOUNT": "3000"}
 
 
 def keep_local() -> None:
-    """Turn off every library's telemetry, unless the user has chosen otherwise."""
-    for name, value in _NO_TRAFFIC.items():
+    """Turn off every library's telemetry, and mend their defaults, unless the user has chosen otherwise."""
+    for name, value in (_NO_TRAFFIC | BRIEF_SPINNING).items():
         os.environ.setdefault(name, value)
     # MLflow's own 7 are four silent minutes. Training outlasts an outage by itself.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
