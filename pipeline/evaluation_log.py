@@ -1,6 +1,7 @@
 """Adds an evaluation, and the report, to the MLflow run that trained the model."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -29,7 +30,7 @@ def _part(text: str) -> str:
 def named_metrics(results: dict[str, Any]) -> dict[str, float]:
     summary = headline(results)
     metrics = {f"{part}/{key}": value for part in (*SCORED_SUBSETS, "cost") for key, value in summary[part].items()}
-    # MLflow's comparison page shows the first few metrics of the alphabet, which should be accuracy and then cost.
+    # MLflow's tables and charts are in alphabetical order, which should start with accuracy and then cost.
     metrics |= {f"accuracy/{subset}_map50_95": summary[subset]["map50_95"] for subset in SCORED_SUBSETS}
     metrics["val/confidence"] = results["confidence"]
     for by, group in slice_groups(results["test"]):
@@ -61,7 +62,8 @@ def log_evaluation(workspace: Workspace, run_id: str, results: dict[str, Any], f
     from mlflow.entities import Metric
 
     def add(client: "MlflowClient", run: "Run") -> None:
-        logged, now = run.data.metrics, int(time.time() * 1000)
+        logged = {key: value for key, value in run.data.metrics.items() if not math.isnan(value)}
+        now = int(time.time() * 1000)
         points = [
             Metric(key, value, now, len(client.get_metric_history(run_id, key)) if key in logged else 0)
             for key, value in named_metrics(results).items()

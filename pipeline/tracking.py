@@ -1,14 +1,17 @@
 """The connection to MLflow: the workspace's own SQLite store, or the server that MLFLOW_TRACKING_URI names."""
 
 import logging
+import math
 import os
 import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from components.errors import UserError
+from components.files import replacing
+from pipeline.embedded_store import embedded_store, sqlite_uri
 from pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -16,10 +19,6 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_ATTEMPTS = 3
 log = logging.getLogger(__name__)
-
-
-def _embedded_uri(workspace: Workspace) -> str:
-    return f"sqlite:///{quote(str(workspace.root / 'mlflow.db'))}"
 
 
 def connect(workspace: Workspace) -> "MlflowClient":
@@ -30,40 +29,45 @@ def connect(workspace: Workspace) -> "MlflowClient":
 
     for library in ("mlflow", "alembic"):
         logging.getLogger(library).setLevel(logging.WARNING)
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or _embedded_uri(workspace)
+    store = embedded_store(workspace)
+    uri = sqlite_uri(store.file) if store else os.environ["MLFLOW_TRACKING_URI"]
     mlflow.set_tracking_uri(uri)
     try:
-        if uri != _embedded_uri(workspace):
-            return mlflow.MlflowClient(uri)
-        workspace.state.mkdir(exist_ok=True)
-        with FileLock(workspace.state / "mlflow.lock"):
-            if not (workspace.root / "mlflow.db").exists():
-                _create_store(workspace)
+        if store:
+            workspace.state.mkdir(exist_ok=True)
+            with FileLock(workspace.state / "mlflow.lock"):
+                store.follow_move()
+                if not store.file.exists():
+                    _create_store(store.file)
         return mlflow.MlflowClient(uri)
     except MlflowException as error:
         raise UserError(f"MLflow's store cannot be opened: {error.message}") from error
 
 
-def _create_store(workspace: Workspace) -> None:
+def _create_store(file: Path) -> None:
     """Built aside and moved into place, because MLflow cannot open a store whose migrations were cut short."""
     from mlflow import MlflowClient
 
-    from components.files import replacing
-
-    with replacing(workspace.root / "mlflow.db") as scratch:
-        MlflowClient(f"sqlite:///{quote(str(scratch))}").search_experiments()
+    with replacing(file) as scratch:
+        MlflowClient(sqlite_uri(scratch)).search_experiments()
 
 
 def experiment_id(client: "MlflowClient", workspace: Workspace, name: str) -> str:
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
-        embedded = client.tracking_uri == _embedded_uri(workspace)
+        store = embedded_store(workspace)
         # Without the tag, MLflow's UI takes the experiment for one with language models and hides its runs.
         kind = {"mlflow.experimentKind": "custom_model_development"}
-        return client.create_experiment(name, (workspace.root / "mlruns").as_uri() if embedded else None, kind)
+        return client.create_experiment(name, store.artifacts if store else None, kind)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)  # MLflow keeps the name of a deleted one taken
     return experiment.experiment_id
+
+
+def lead_with(client: "MlflowClient", run_id: str, metric: str) -> None:
+    """MLflow's comparison page plots the metric that a run logged first. So `metric` starts as "not a number"."""
+    if not client.get_run(run_id).data.metrics:
+        client.log_metric(run_id, metric, math.nan, step=0)
 
 
 def when_reachable(record: Callable[[], None], wait_seconds: float, safe: str) -> None:

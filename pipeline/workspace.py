@@ -56,6 +56,10 @@ class Workspace:
         return self.state / "decoded"
 
     @property
+    def registered(self) -> Path:
+        return self.state / "registered.json"
+
+    @property
     def data(self) -> Path:
         return self.root / "data"
 

@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from contextlib import contextmanager, suppress
 from urllib.parse import quote, urlsplit
@@ -51,17 +50,15 @@ def new_page(browser, **options):
 
 @contextmanager
 def mlflow_server(workspace, log):
-    """The address of a server over the workspace's store."""
+    """The address of `lowlight ui`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    store = f"sqlite:///{quote(str(workspace.root / 'mlflow.db'))}"
-    options = ["--backend-store-uri", store, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     with log.open("w") as output:
         server = subprocess.Popen(
-            [sys.executable, "-m", "mlflow", "server", *options],
-            cwd=log.parent,
-            env=environment(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false"),
+            ["lowlight", "ui", "--port", str(port)],
+            cwd=workspace.root,
+            env=environment(),
             stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,

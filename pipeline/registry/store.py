@@ -1,6 +1,5 @@
 """One registered model in MLflow, with versions as integers and absence as None."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -16,6 +15,7 @@ from mlflow.store.entities import PagedList
 from components.data.shards import open_shards
 from components.errors import UserError
 from pipeline import tracking
+from pipeline.embedded_store import require_store
 from pipeline.registry.config import RegistryConfig
 from pipeline.training.leases import leased
 from pipeline.workspace import Workspace
@@ -51,12 +51,7 @@ def all_pages(fetch: Callable[..., PagedList[Item]]) -> Iterator[Item]:
 
 
 def connect_to_existing(workspace: Workspace) -> MlflowClient:
-    """For commands that need earlier results, and so have no reason to make a new store."""
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not (workspace.root / "mlflow.db").exists():
-        raise UserError(
-            f"{workspace.root} has no mlflow.db. Run `dvc repro` or `lowlight register` first, "
-            "or set MLFLOW_TRACKING_URI to your server."
-        )
+    require_store(workspace)
     return tracking.connect(workspace)
 
 

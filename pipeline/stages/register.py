@@ -62,4 +62,4 @@ def run(workspace: Workspace, params: "Params", name: str | None) -> None:
             )
         standing = nominate(registry, versions[best])
     print(f"{best} is the best on validation. {standing}" if len(entries) > 1 else standing)
-    write_json(workspace.state / "registered.json", {"format_version": 1, "name": registry.name, "versions": versions})
+    write_json(workspace.registered, {"format_version": 1, "name": registry.name, "versions": versions})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import site
 import sys
 import sysconfig
@@ -10,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from mlflow import MlflowClient
 
 from components.data.demo import generate_demo
 from pipeline.code_hash import PACKAGES
@@ -90,3 +92,11 @@ def test_a_job_that_an_installed_copy_packs_has_all_the_code(installed, workspac
     with zipfile.ZipFile(packed) as archive:
         names = {name.removeprefix("workspace/") for name in archive.namelist()}
     assert code_in(CHECKOUT) | {"params.yaml", "dvc.yaml", "dvc.lock", ".dvc/config"} <= names
+
+
+def test_repro_fills_a_deleted_store_again_without_training(installed, workspace, tmp_path):
+    copy = shutil.copytree(workspace, tmp_path / "copy")
+    (copy / "mlflow.db").unlink()
+    assert "already trained" in run_installed(installed, copy, "python", "-m", "dvc", "repro", "register")
+    (version,) = MlflowClient(f"sqlite:///{copy / 'mlflow.db'}").search_model_versions()
+    assert version.run_id == json.loads((copy / "outputs/goi-yolo/run.json").read_text())["run_id"]

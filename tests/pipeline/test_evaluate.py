@@ -59,6 +59,7 @@ def done(tmp_path_factory):
         patch.setattr(measure, "detect_images", lambda *given: passes.append(given) or detect_images(*given))
         client = tracking.connect(workspace)
         run_id = client.create_run(tracking.experiment_id(client, workspace, "test")).info.run_id
+        tracking.lead_with(client, run_id, "accuracy/val_map50_95")
         trained_on = "".join(dataset.select(SPLIT[subset]).fingerprint for subset in ("train", "val"))
         write_json(files.run, {"run_id": run_id, "data_hash": hashlib.sha256(trained_on.encode()).hexdigest()})
         evaluate.run(workspace, PARAMS, "goi-yolo")
@@ -110,7 +111,8 @@ def test_logging_again_adds_only_what_changed(done):
         log_evaluation(done.workspace, done.run_id, slower, done.files.evaluation)
     logged = done.client.get_run(done.run_id).data.metrics
     steps = {key: [point.step for point in done.client.get_metric_history(done.run_id, key)] for key in logged}
-    assert steps == {key: [0] for key in logged} | {"cost/latency_ms": [0, 1]}
+    assert steps == {key: [0] for key in logged} | {"cost/latency_ms": [0, 1], "accuracy/val_map50_95": [0, 0]}
+    assert next(iter(logged.items())) == ("accuracy/val_map50_95", done.results["val"]["map50_95"])
     assert logged["cost/latency_ms"] == 1e6
 
 
