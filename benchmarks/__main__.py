@@ -9,12 +9,12 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import inference, training
+from benchmarks import commands, inference, training
 from benchmarks.inputs import Inputs, read_inputs
 from benchmarks.processes import Sides
 
 QUICK = ["throughput", "inference", "stages"]
-ROWS = [*QUICK, "accuracy", "scale", "full"]
+ROWS = [*QUICK, "accuracy", "commands", "scale", "full"]
 
 
 def _arguments() -> argparse.Namespace:
@@ -55,13 +55,15 @@ def _run(arguments: argparse.Namespace, scratch: Path) -> None:
         training.accuracy(sides, whole(), arguments.fast_epochs)
     if "full" in rows:
         training.full_run(sides, whole(), arguments.model, arguments.recipe)
+    if "commands" in rows:
+        commands.commands(scratch)
     if "stages" in rows or "scale" in rows:
-        from benchmarks import stages  # the only rows that need the whole stack
+        from benchmarks import stages  # it needs the whole stack
 
         if "stages" in rows:
             stages.stages(scratch, arguments.source, arguments.repeats)
         if "scale" in rows:
-            stages.scale(scratch, whole())
+            stages.scale(scratch, whole(), arguments.split)
 
 
 if __name__ == "__main__":

@@ -31,12 +31,11 @@ with this_machine().running(1) as site:
 _TRAIN = ["train", "yolov8n", "--fresh", "--set", "train.image_size=160", "--set", "train.recipe=paper"]
 
 
-def prepare(folder: Path, source: str) -> list[float]:
+def prepare(folder: Path, source: str, split: str = "8:1:1") -> list[float]:
     """A workspace up to `train`, and the seconds of each stage."""
     lowlight(folder.parent, "init", folder)
-    return [
-        lowlight(folder, stage, "--set", f"data.source={source}").seconds for stage in ("download", "split", "augment")
-    ]
+    (folder / "params.yaml").write_text(json.dumps({"data": {"source": source, "split": split}}))
+    return [lowlight(folder, stage).seconds for stage in ("download", "split", "augment")]
 
 
 def _watch_training(folder: Path, *arguments: str, whole: bool) -> tuple[float, float, float]:
@@ -91,13 +90,13 @@ def _write_enlarged(inputs: Inputs, folder: Path, times: int) -> None:
     (folder / "annotations.json").write_text(json.dumps(to_coco(replace(dataset, samples=samples))))
 
 
-def scale(scratch: Path, inputs: Inputs) -> None:
+def scale(scratch: Path, inputs: Inputs, split: str) -> None:
     rows = []
     for times in (1, 10):
-        _write_enlarged(inputs, scratch / f"images-{times}", times)
-        preparing = sum(prepare(scratch / f"scale-{times}", str(scratch / f"images-{times}")))
-        _, seconds, peak = _watch_training(
-            scratch / f"scale-{times}", "--in-process", "--set", "train.epochs=1", whole=True
-        )
-        rows.append([f"{times}×", f"{preparing:.0f}", f"{seconds:.0f}", f"{peak:.1f}"])
-    print_table("Ten times the data", ["", "Data stages, s", "One epoch at 160 px, s", "Own memory, GB"], rows)
+        images, workspace = scratch / f"images-{times}", scratch / f"scale-{times}"
+        _write_enlarged(inputs, images, times)
+        preparing = prepare(workspace, str(images), split)
+        _, seconds, peak = _watch_training(workspace, "--in-process", "--set", "train.epochs=1", whole=True)
+        rows.append([f"{times}×", *(f"{value:.1f}" for value in (*preparing, seconds, peak))])
+    header = ["", "download, s", "split, s", "augment, s", "One epoch at 160 px, s", "Its own memory, GB"]
+    print_table("Ten times the data", header, rows)
