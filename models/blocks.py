@@ -1,5 +1,7 @@
 """Cross-stage blocks: YOLOv8's C2f, Dark-YOLO's PSM and RepGFPN's stage."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -31,10 +33,21 @@ class PartialUnit(nn.Module):
         return self.mix(torch.cat([self.partial(active), passive], 1))
 
 
+def _plain_unit(channels: int) -> nn.Module:
+    return conv_block(channels, channels, 3)
+
+
+# A bottleneck's layers, each built for a number of channels.
+BOTTLENECKS: dict[str, tuple[Callable[[int], nn.Module], ...]] = {
+    "c2f": (_plain_unit, _plain_unit),
+    "simam": (_plain_unit, _plain_unit, lambda _: SimAM()),
+    "pconv": (PartialUnit, PartialUnit),
+    "psm": (PartialUnit, PartialUnit, lambda _: SimAM()),
+}
+
+
 def _bottleneck(channels: int, kind: str) -> nn.Module:
-    partial = kind in ("pconv", "psm")
-    units = [PartialUnit(channels) if partial else conv_block(channels, channels, 3) for _ in range(2)]
-    return nn.Sequential(*units, *([SimAM()] if kind in ("simam", "psm") else []))
+    return nn.Sequential(*(layer(channels) for layer in BOTTLENECKS[kind]))
 
 
 class C2f(nn.Module):

@@ -1,5 +1,7 @@
 """Feature fusion across strides: YOLOv8's PAN and GOI-YOLO's RepGFPN."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -9,15 +11,16 @@ from models.blocks import C2f, RepStage
 from models.layers import conv_block
 from models.upsample import DySample
 
+# Each builds its part for a number of channels.
+UPSAMPLERS: dict[str, Callable[[Architecture, int], nn.Module]] = {
+    "nearest": lambda *_: nn.Upsample(scale_factor=2),
+    "dysample": lambda architecture, channels: DySample(channels, architecture.beta, architecture.groups),
+}
+ATTENTIONS: dict[str, Callable[[int], nn.Module]] = {"none": nn.Identity, "dramit": DRAMiT}
+
 
 def _upsampler(architecture: Architecture, channels: int) -> nn.Module:
-    if architecture.upsampler == "dysample":
-        return DySample(channels, architecture.beta, architecture.groups)
-    return nn.Upsample(scale_factor=2)
-
-
-def _attention(architecture: Architecture) -> nn.Module:
-    return DRAMiT(architecture.widths[0]) if architecture.attention == "dramit" else nn.Identity()
+    return UPSAMPLERS[architecture.upsampler](architecture, channels)
 
 
 class PAN(nn.Module):
@@ -26,7 +29,7 @@ class PAN(nn.Module):
         c3, c4, c5 = architecture.widths
         self.up5, self.middle4 = _upsampler(architecture, c5), C2f(c5 + c4, c4)
         self.up4, self.out3 = _upsampler(architecture, c4), C2f(c4 + c3, c3)
-        self.attention = _attention(architecture)
+        self.attention = ATTENTIONS[architecture.attention](c3)
         self.down3, self.out4 = conv_block(c3, c3, 3, 2), C2f(c3 + c4, c4)
         self.down4, self.out5 = conv_block(c4, c4, 3, 2), C2f(c4 + c5, c5)
 
@@ -46,7 +49,7 @@ class RepGFPN(nn.Module):
         self.up5, self.down_b3 = _upsampler(architecture, c4), conv_block(c3, c3, 3, 2)
         self.middle4 = RepStage(2 * c4 + c3, c4)
         self.up4, self.out3 = _upsampler(architecture, c4), RepStage(c4 + c3, c3)
-        self.attention = _attention(architecture)
+        self.attention = ATTENTIONS[architecture.attention](c3)
         self.down_p3, self.out4 = conv_block(c3, c3, 3, 2), RepStage(c3 + c4, c4)
         self.down_m4, self.down_p4 = conv_block(c4, c3, 3, 2), conv_block(c4, c3, 3, 2)
         self.out5 = RepStage(c4 + 2 * c3, c5)

@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 _HEADER_KEY = "lowlight"
 
 
-class WeightsError(ValueError):
+class WeightsError(Exception):
     """The file is not one whose weights this release can use."""
 
 
@@ -51,7 +51,8 @@ def load_weights(path: Path) -> TrainedModel:
             raise WeightsError(f"{path} was written by a newer release of lowlight. Upgrade to open it.")
         detector = Detector(Architecture(**header["architecture"]), len(header["classes"]))
         detector.load_state_dict(safetensors.torch.load_file(path))
-    except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
-        raise WeightsError(f"{path} is damaged, or is not a lowlight weights file ({error})") from error
-    classes, category_ids = tuple(header["classes"]), tuple(header["category_ids"])
-    return TrainedModel(header["name"], detector.eval(), classes, category_ids, header["image_size"])
+        classes, category_ids = tuple(header["classes"]), tuple(header["category_ids"])
+        return TrainedModel(header["name"], detector.eval(), classes, category_ids, header["image_size"])
+    except (safetensors.SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        cause = "is damaged, is not a lowlight weights file, or has a part that this copy of lowlight lacks"
+        raise WeightsError(f"{path} {cause} ({error})") from error

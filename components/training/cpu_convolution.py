@@ -79,6 +79,6 @@ def use_cpu_gradients(network: nn.Module) -> None:
     """Switch the convolutions that gain from it. Their parameters and names stay as they are."""
     for conv in network.modules():
         if type(conv) is nn.Conv2d and conv.bias is None and conv.in_channels >= _LEAST_CHANNELS:
-            plain = (conv.kernel_size, conv.stride, conv.dilation, conv.groups) == ((3, 3), (1, 1), (1, 1), 1)
-            if plain:
+            plain = conv.stride == conv.dilation == conv.padding == (1, 1) and conv.padding_mode == "zeros"
+            if plain and conv.kernel_size == (3, 3) and conv.groups == 1:
                 conv.__class__ = _CpuConv2d

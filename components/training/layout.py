@@ -12,8 +12,9 @@ _ALIGNMENT = 4  # floats; compiled kernels want their inputs on 16-byte boundari
 
 
 def _hidden_kernels(network: nn.Module) -> set[Tensor]:
-    """Kernels that batch norm follows, whose scale therefore does not matter."""
-    return {module.conv.weight for module in network.modules() if isinstance(module, ConvNorm)}
+    """Kernels that batch norm follows, whose scale therefore does not matter, if they stack with no padding."""
+    kernels = (module.conv.weight for module in network.modules() if isinstance(module, ConvNorm))
+    return {kernel for kernel in kernels if kernel.numel() % _ALIGNMENT == 0}
 
 
 class Layout:

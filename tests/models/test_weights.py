@@ -33,3 +33,11 @@ def test_damaged_and_newer_files_are_named_as_such(model, tmp_path, monkeypatch)
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(WeightsError, match="damaged"):
         load_weights(path)
+
+
+@pytest.mark.parametrize("change", [(b"sci", b"new"), (b"enhancer", b"improver"), (b"image_size", b"other_name")])
+def test_a_header_that_this_copy_cannot_follow_is_named_as_such(model, tmp_path, change):
+    save_weights(path := tmp_path / "model.safetensors", model)
+    path.write_bytes(path.read_bytes().replace(*change, 1))
+    with pytest.raises(WeightsError, match="has a part that this copy of lowlight lacks"):
+        load_weights(path)

@@ -6,13 +6,15 @@ from torch._dynamo.testing import CompileCounter
 from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from components.training.cpu_convolution import _Convolution
+from components.training.cpu_convolution import _Convolution, use_cpu_gradients
+from components.training.layout import Layout
 from components.training.learner import Learner
 from components.training.optimizers import orthogonalised
 from components.training.schedule import Rates
 from models.architecture import NAMED
 from models.assigner import Targets
 from models.detector import Detector
+from models.layers import conv_block
 from models.loss import detection_loss
 from tests.training_support import recipe_for
 
@@ -107,6 +109,22 @@ def test_winograd_gradients_equal_pytorchs(shape):
     direction = torch.randn_like(outputs[0])
     for ours, expected in zip(*(torch.autograd.grad(output, inputs, direction) for output in outputs), strict=True):
         assert (ours - expected).norm() < 1e-5 * expected.norm()
+
+
+@pytest.mark.parametrize("options", [{"padding": 0}, {"padding": 1, "padding_mode": "reflect"}, {"padding": 1}])
+def test_the_cpu_gradients_leave_every_convolution_the_function_that_it_was(options):
+    conv, x = torch.nn.Conv2d(32, 32, 3, bias=False, **options), torch.randn(1, 32, 8, 8)
+    expected = conv(x)
+    use_cpu_gradients(conv)
+    assert torch.equal(conv(x), expected)
+
+
+def test_a_kernel_of_any_size_leaves_muons_matrices_in_place():
+    network = torch.nn.Sequential(conv_block(2, 1, 7), conv_block(1, 4), conv_block(4, 8, 3))
+    layout = Layout(network)
+    flat = layout.bind(network)
+    sizes = [count * rows * columns for count, rows, columns in layout.stacks]
+    assert torch.equal(flat[: sum(sizes)][-sizes[-1] :], network[2].conv.weight.permute(0, 2, 3, 1).flatten())
 
 
 class HostWaits(TorchDispatchMode):
