@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test test-cluster lint bench ui lock
+.PHONY: run test test-cluster lint bench lock
 
 run: .venv/installed
 	$(BIN)/dvc repro
@@ -27,10 +27,6 @@ bench: .venv/installed .lowlight/peer/installed
 	$(PYTHON) -m venv .lowlight/peer
 	.lowlight/peer/bin/python -m pip install --quiet -r benchmarks/peer-requirements.txt
 	touch $@
-
-ui: .venv/installed
-	MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
-		$(BIN)/mlflow server --backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --workers 1
 
 # pip installs PyTorch, so that its configuration chooses the build; PyTorch pins its own CUDA libraries.
 .venv/installed: requirements.lock pyproject.toml

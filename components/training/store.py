@@ -6,9 +6,7 @@ from typing import Any
 
 import fsspec
 
-from components.files import flush
-
-_PARTIAL = ".partial"
+from components.files import replacing
 
 
 class RunStore:
@@ -25,25 +23,19 @@ class RunStore:
             paths = self.files.ls(self.root, detail=False)
         except FileNotFoundError:
             return []
-        return sorted(path.rstrip("/").rsplit("/", 1)[-1] for path in paths if not path.endswith(_PARTIAL))
+        names = (path.rstrip("/").rsplit("/", 1)[-1] for path in paths)
+        return sorted(name for name in names if not name.startswith("."))  # a scratch file is hidden
 
     def read(self, name: str) -> bytes:
         return self.files.cat_file(f"{self.root}/{name}")
 
     def write(self, name: str, content: bytes) -> None:
         path = f"{self.root}/{name}"
-        if not self.is_local:
+        if self.is_local:
+            with replacing(Path(path)) as scratch:
+                scratch.write_bytes(content)
+        else:
             self.files.pipe_file(path, content)  # an object store shows only finished uploads
-            return
-        self.files.makedirs(path.rpartition("/")[0], exist_ok=True)
-        # One name for all of a series, such as epoch-1 and epoch-2, so that the next write clears what a kill left.
-        partial = (name.split("-")[0] if name.startswith("epoch-") else name) + _PARTIAL
-        try:
-            self.files.pipe_file(f"{self.root}/{partial}", content)
-            flush(Path(self.root, partial))
-            self.files.mv(f"{self.root}/{partial}", path)
-        finally:
-            self.remove(partial)
 
     def remove(self, name: str) -> None:
         if self.files.exists(f"{self.root}/{name}"):

@@ -17,6 +17,13 @@ def test_help_imports_nothing_heavy(tmp_path):
     assert not {"torch", "numpy", "ray", "mlflow", "pydantic"} & set(imported.split())
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP is PyTorch's on Linux only")
+def test_pytorchs_threads_do_not_spin_for_long(tmp_path, monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT")
+    monkeypatch.setenv("OMP_DISPLAY_ENV", "verbose")
+    assert "GOMP_SPINCOUNT = '3000'" in run(tmp_path, "lowlight", "summary", "yolov8n")
+
+
 def test_summary_needs_no_workspace(tmp_path):
     summary = json.loads(run(tmp_path, "lowlight", "summary", "Dark-YOLO", "--json"))
     assert (summary["parameters"], summary["enhancer_parameters"]) == (2_743_323, 252)

@@ -1,5 +1,6 @@
 import errno
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -54,23 +55,19 @@ def test_a_damaged_checkpoint_is_passed_over_for_the_one_before(tmp_path):
     assert len(load_checkpoint(store).progress.history) == 2
 
 
-def test_a_full_disk_stops_the_run_and_leaves_the_last_checkpoint_whole(tmp_path):
+def test_a_full_disk_stops_the_run_and_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
     job, store = job_for(tmp_path, images=4, validate_every=4), RunStore(str(tmp_path / "run"))
     train_until(job, store, 1)
 
-    class FullDisk:
-        def __getattr__(self, name):
-            return getattr(RunStore(store.address).files, name)
+    def fill_the_disk(path, content, write=Path.write_bytes):
+        write(path, content[:10])
+        raise OSError(errno.ENOSPC, "No space left on device")
 
-        def pipe_file(self, path, content):
-            RunStore(store.address).files.pipe_file(path, content[:10])
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    store.files = FullDisk()
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         train(job, store)
     assert len(load_checkpoint(store).progress.history) == 1
-    assert not list((tmp_path / "run").glob("*.partial"))
+    assert not list((tmp_path / "run").glob(".*"))
 
 
 def test_a_checkpoint_of_a_newer_release_is_refused(tmp_path, monkeypatch):
