@@ -97,7 +97,7 @@ def _time_commands(folder: Path, steps: list[str]) -> dict[str, Measured]:
 
 def commands(scratch: Path) -> None:
     columns = {}
-    for name, size in SIZES.items():
+    for name in SIZES:
         # In another process, because a child's peak memory starts from its parent's.
         measure([sys.executable, "-m", __name__, name], scratch)
         columns[name] = _time_commands(scratch / name, _STEPS + _SMALL_ONLY * (name == "small"))
