@@ -60,6 +60,6 @@ def decode_dataset(dataset: Dataset, long_side: int, cache_folder: Path) -> Deco
             remove_unused(cache_folder.glob("*.rgb"))
             _write_pixels(dataset, long_side, path)
         path.touch()
-        # Copy-on-write, because PyTorch takes no read-only arrays. Nothing writes to it.
-        pixels = np.asarray(np.memmap(path, np.uint8, "c")).reshape(-1, 3)
+        # Nothing writes to it. But PyTorch takes no read-only array, and Linux no private map larger than its memory.
+        pixels = np.asarray(np.memmap(path, np.uint8, "r+")).reshape(-1, 3)
     return DecodedImages(pixels, areas.cumsum() - areas, sizes)
