@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from components.data.dataset import Dataset, Sample
 from components.errors import UserError
@@ -51,19 +52,17 @@ class _ShardImages:
 def _write_images(dataset: Dataset, folder: Path, shard_bytes: int) -> tuple[dict[str, list[int]], list[int]]:
     places: dict[str, list[int]] = {}
     sizes: list[int] = []
-    pending = iter(dataset.samples)
-    sample = next(pending, None)
-    while sample is not None:
-        with _shard_path(folder, len(sizes)).open("wb") as file:
-            while sample is not None and file.tell() < shard_bytes:
-                if sample.digest not in places:
-                    encoded = dataset.encoded(sample)
-                    if hashlib.sha256(encoded).hexdigest() != sample.digest:
-                        raise UserError(f"{sample.name} changed while it was being read. Run the command again.")
-                    places[sample.digest] = [len(sizes), file.tell(), len(encoded)]
-                    file.write(encoded)
-                sample = next(pending, None)
-            sizes.append(file.tell())
+    for sample in tqdm(dataset.samples, "Writing shards", unit=" images", disable=None, delay=1, leave=False):
+        if sample.digest in places:
+            continue
+        encoded = dataset.encoded(sample)
+        if hashlib.sha256(encoded).hexdigest() != sample.digest:
+            raise UserError(f"{sample.name} changed while it was being read. Run the command again.")
+        if not sizes or sizes[-1] >= shard_bytes:
+            sizes.append(0)
+        places[sample.digest] = [len(sizes) - 1, sizes[-1], len(encoded)]
+        with _shard_path(folder, len(sizes) - 1).open("ab") as file:
+            sizes[-1] += file.write(encoded)
     return places, sizes
 
 

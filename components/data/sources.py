@@ -84,6 +84,8 @@ def source_fingerprint(config: DataConfig, root: Path) -> str:
         return _local_fingerprint(_local(config.source, root))
     if kind in NAMED:
         return kind
+    if kind == "http" and "@" in urlsplit(config.source).netloc:
+        raise UserError("data.source holds a login, which DVC would copy into dvc.lock. Put the login in ~/.netrc.")
     if config.sha256:
         return config.sha256.lower()
     if kind == "s3":

@@ -45,7 +45,7 @@ def video_names(names: Sequence[str], group_by: str) -> list[str | None]:
     if not any(videos):
         raise UserError(
             f"split.group_by '{group_by}' finds no video or camera in any image's name, such as '{min(names)}'. "
-            f"It takes {', '.join(GROUP_WORDS)} or a regular expression such as '(.+)_frame'."
+            f"It takes {', '.join(GROUP_WORDS)} or a regular expression that matches a part of those names."
         )
     return videos
 

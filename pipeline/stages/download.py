@@ -20,4 +20,5 @@ def run(workspace: Workspace, params: "Params") -> None:
         write_report(reading, summary, scratch)
         write_shards(reading.dataset, workspace.shards, reading.signatures)
     print("\n".join([headline(summary), *reading.problems.tally()]))
-    print(f"The report is in {report.relative_to(workspace.root)}; problems.txt there names each file and line.")
+    details = "; problems.txt there names each file and line" if reading.problems.counts() else ""
+    print(f"The report is in {report.relative_to(workspace.root)}{details}.")

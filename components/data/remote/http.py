@@ -151,10 +151,10 @@ def fetch(url: str, downloads: Path) -> Path:
     with locked(folder):
         try:
             version = None if is_drive(url) else probe(url)
-        except DownloadFailed as error:
+        except DownloadFailed:
             if not (path := _held_copy(url, downloads)):
                 raise
-            _log.warning("%s Using the copy from an earlier download.", error)
+            _log.warning("%s cannot be downloaded now, so the copy from an earlier download is used.", public(url))
         else:
             path = folder / (short_hash(str(version)) if version else "drive")
             if not path.exists() or (version and not version.validator):

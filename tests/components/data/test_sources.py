@@ -9,6 +9,7 @@ import pytest
 from components.data.config import DataConfig
 from components.data.remote import http, published
 from components.data.sources import source_fingerprint
+from components.errors import UserError
 from tests.dataset_files import boxes, picture, read, refusal, write
 
 FILES = {"classes.txt": "car", "a.png": picture(300, 300, kind="PNG"), "a.txt": "0 0.5 0.5 0.2 0.4\n"}
@@ -73,6 +74,13 @@ def test_an_interrupted_download_continues(server, ranges):
     server.cut_after = None
     assert list(boxes(read(server.url))) == ["a.png"]
     assert server.starts[-1] >= 100_000 if ranges else server.starts[-1] == 0
+
+
+def test_a_login_is_refused_only_where_dvc_would_record_it(server, tmp_path):
+    url = server.url.replace("://", "://me:hush@")
+    assert "hush" not in read(url).origin
+    with pytest.raises(UserError, match=r"dvc\.lock\. Put the login in ~/\.netrc"):
+        source_fingerprint(DataConfig(url), tmp_path)
 
 
 def test_a_transfer_that_breaks_off_is_retried(server, monkeypatch):
