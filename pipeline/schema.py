@@ -30,6 +30,14 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean {nearest[0]}?" if nearest else f"The choices are {', '.join(choices)}."
 
 
+def _expected(kind: Any, error: ValidationError) -> str:
+    if get_origin(kind) is tuple:
+        count = "" if ... in get_args(kind) else f"{len(get_args(kind))} "
+        return f"a list of {count}{'names' if str in get_args(kind) else 'numbers'}, in square brackets"
+    wanted = dict.fromkeys(problem["msg"].removeprefix("Input should be ") for problem in error.errors())
+    return " or ".join(want.split(", unable")[0].split(", got")[0] for want in wanted)
+
+
 def _value(kind: Any, value: Any, key: str) -> Any:
     if is_dataclass(kind):
         return build(kind, value, key)  # type: ignore[arg-type]
@@ -43,9 +51,8 @@ def _value(kind: Any, value: Any, key: str) -> Any:
     try:
         return TypeAdapter(kind, config=_LENIENT).validate_python(value)
     except ValidationError as error:
-        wanted = dict.fromkeys(problem["msg"].removeprefix("Input should be ") for problem in error.errors())
-        words = " or ".join(want.split(", unable")[0].split(", got")[0].replace("tuple", "list") for want in wanted)
-        raise UserError(f"{key} is {'empty' if value is None else repr(value)}; expected {words}") from error
+        found = "empty" if value is None else repr(value)
+        raise UserError(f"{key} is {found}; expected {_expected(kind, error)}") from error
 
 
 def build(section: type[Section], values: Any, path: str = "") -> Section:

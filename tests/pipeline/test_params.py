@@ -6,9 +6,8 @@ import pytest
 
 from components.errors import UserError
 from models.architecture import NAMED
-from pipeline.params import Params, load_params
+from pipeline.params import Params, flattened, load_params, section_of
 from pipeline.schema import parse_yaml
-from pipeline.training.recorder import flattened
 
 SHIPPED = Path(__file__).parents[2] / "params.yaml"
 
@@ -48,6 +47,11 @@ def test_overrides_reach_any_key(load):
     assert params.architecture("mine").beta == 0.5
 
 
+@pytest.mark.parametrize("setting", ["tune.hours=0.5", " tune = {hours: 0.5}"])
+def test_the_section_of_a_setting_is_the_one_that_it_changes(load, setting):
+    assert getattr(load("", setting), section_of(setting)).hours == 0.5
+
+
 def test_a_variant_switches_one_part(load):
     params = load("variants:\n  plain: {base: Dark-YOLO, enhancer: None}\n")
     assert asdict(params.architecture("plain")) == asdict(NAMED["dark-yolo"]) | {"enhancer": "none"}
@@ -68,7 +72,8 @@ def test_a_variant_switches_one_part(load):
         ("train: {recipe: quick}", "expected 'fast' or 'paper'"),
         ("train: 5", "train must hold keys"),
         ("models: [darkyolo]", "Did you mean dark-yolo?"),
-        ("models: dark-yolo", "expected a valid list"),
+        ("models: dark-yolo", "expected a list of names, in square brackets"),
+        ("augment: {train: {gamma: [2]}}", "augment.train.gamma is [2]; expected a list of 2 numbers"),
         ("models: []", "models is empty"),
         ("models: [yolov8n, YOLOv8n]", "named twice"),
         ("variants: {x: {groups: 3}}", "variants.x.groups must divide"),
