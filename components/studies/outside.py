@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from components.data.coco_export import to_coco
 from components.data.dataset import Dataset
 from components.errors import UserError
@@ -20,6 +22,15 @@ def subset_as_coco(whole: Dataset, subset: Dataset) -> dict[str, Any]:
     images = [image for image in coco["images"] if image["file_name"] in names]
     ids = {image["id"] for image in images}
     return coco | {"images": images, "annotations": [each for each in coco["annotations"] if each["image_id"] in ids]}
+
+
+def write_images(dataset: Dataset, folder: Path) -> None:
+    """The original files under the names that the COCO files give, which an archive or the demo has no folder for."""
+    for sample in tqdm(dataset.samples, "Writing images", unit=" images", disable=None, delay=1, leave=False):
+        if ".." in sample.name.split("/"):
+            raise UserError(f"{sample.name!r} would lie outside {folder}. Rename that image in the source.")
+        (folder / sample.name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / sample.name).write_bytes(dataset.encoded(sample))
 
 
 def _plain(label: str) -> str:

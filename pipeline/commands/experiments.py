@@ -36,7 +36,12 @@ def tune(
     if apply:
         from pipeline.tuning.winner import apply_winner
 
-        print(f"params.yaml now holds the winner as {apply_winner(workspace, params, name)}; `dvc repro` takes it.")
+        model, shared = apply_winner(workspace, params, name)
+        print(f"params.yaml now holds the winner as {model}; `dvc repro` takes it.")
+        if shared:
+            print(f"These have changed for every model: {', '.join(shared)}.")
+    elif not job_name():
+        print("To write the winner into params.yaml instead, repeat the search's command with --apply.")
 
 
 @app.command()
@@ -50,7 +55,7 @@ def study(
     ] = None,
     coco: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Only write the study's split as COCO files, for other detectors."),
+        typer.Option(metavar="DIR", help="Only write the study's split and images as COCO, for other detectors."),
     ] = None,
     pairs: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For dark-quality: pictures in low/, references in high/.")
@@ -63,6 +68,9 @@ def study(
         for each in STUDIES.values():
             print(f"{each.name:23}{f'{each.paper.name}, Table {each.table}':21}{each.title}")
         return
+    from pipeline.studies.names import find_study
+
+    name = find_study(name).name
     settings = [*(overrides or []), *([] if seeds is None else [f"study.seeds={seeds}"])]
     workspace, params = open_workspace(settings)
     if not coco and (address := cluster_address(params)):

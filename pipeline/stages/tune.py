@@ -84,6 +84,6 @@ def run(workspace: Workspace, site: Site, params: Params, name: str, overrides: 
         if remark:
             print(remark)
         print(f"The results are in {folder.relative_to(workspace.root)}.")
-        print("To take the winner, use --apply, which writes it into params.yaml, or run:")
+        print("This writes the winner's model from its finished run:")
         print(f"  {winner.train_command(model, changes, list(overrides))}")
         family.finish(folder, {f"best/val_{each}": best.score(each) or 0.0 for each in METRIC_NAMES})

@@ -10,11 +10,9 @@ from components.data.split import split_dataset
 from components.data.split_config import parse_ratio
 from components.data.split_file import write_split
 from components.errors import UserError
-from components.studies.catalogue import STUDIES
 from components.studies.study import DARK_FACE, Row, Study
 from components.training.config import TrainConfig
 from pipeline.params import Params
-from pipeline.schema import suggestion
 from pipeline.training.plans import SplitData, check_inits, open_data, plan_training
 from pipeline.tuning.trial import Trial
 from pipeline.workspace import Workspace
@@ -27,12 +25,6 @@ class Cell(NamedTuple):
 
     row: Row
     trial: Trial
-
-
-def find_study(name: str) -> Study:
-    if name.lower() not in STUDIES:
-        raise UserError(f"There is no study named {name!r}. {suggestion(name, STUDIES)}")
-    return STUDIES[name.lower()]
 
 
 def study_data(workspace: Workspace, params: Params, study: Study) -> SplitData:

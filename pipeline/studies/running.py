@@ -13,12 +13,13 @@ from components.hardware import keep_freed_memory
 from components.studies.catalogue import STUDIES
 from components.studies.differences import data_differences, training_differences
 from components.studies.image_quality import DARKENING, paired_files
-from components.studies.outside import score_outsiders, subset_as_coco
+from components.studies.outside import score_outsiders, subset_as_coco, write_images
 from components.studies.plot import write_plot
 from components.studies.results import Results, RowResult, markdown, write_tables
 from components.studies.study import COLUMNS, Row, Study
 from pipeline.params import Params
-from pipeline.studies.planning import Cell, find_study, plan_study, study_data
+from pipeline.studies.names import find_study
+from pipeline.studies.planning import Cell, plan_study, study_data
 from pipeline.studies.scoring import score_detectors, score_enhancers
 from pipeline.tracking import metric_name
 from pipeline.training.leases import sole_driver
@@ -37,7 +38,8 @@ def write_coco(workspace: Workspace, params: Params, name: str, folder: Path) ->
     data, whole = study_data(workspace, params, find_study(name)), open_shards(workspace.shards)
     for subset in SUBSETS:
         write_json(folder / f"{subset}.json", subset_as_coco(whole, getattr(data, subset)), indent=None)
-    print(f"Wrote train.json, val.json and test.json to {folder}. Detections must use the ids of test.json.")
+    write_images(whole, folder / "images")
+    print(f"Wrote train.json, val.json, test.json and images/ to {folder}. Detections must use the ids of test.json.")
 
 
 def _differences(study: Study, data: SplitData, cells: list[Cell]) -> list[str]:

@@ -41,7 +41,8 @@ def describe_trials(trials: list[Trial]) -> str:
         ]
         for trial in trials
     ]
-    return markdown_table([*trials[0].point, "state", "epochs", "val mAP50", "val mAP50-95"], rows, escape=False)
+    header = [*trials[0].point, "state", "epochs", *(f"val {title}, %" for title in METRIC_NAMES.values())]
+    return markdown_table(header, rows, escape=False)
 
 
 def write_trials(folder: Path, trials: list[Trial], metric: str) -> None:
@@ -99,8 +100,8 @@ def results_folder(workspace: Workspace, search: str) -> Path:
     return workspace.outputs / "_tune" / search
 
 
-def apply_winner(workspace: Workspace, params: Params, search: str) -> str:
-    """Edit params.yaml, keeping its comments. The winner joins `models`, under the name that is returned."""
+def apply_winner(workspace: Workspace, params: Params, search: str) -> tuple[str, list[str]]:
+    """Edit params.yaml, keeping its comments. Returns the winner's name in `models`, and the shared keys it set."""
     overlay = parse_yaml((results_folder(workspace, search) / "best.yaml").read_bytes(), "best.yaml")["params"]
     [model], variants = overlay.pop("models"), overlay.pop("variants", {})
     yaml = YAML()
@@ -112,7 +113,7 @@ def apply_winner(workspace: Workspace, params: Params, search: str) -> str:
     if model.lower() not in map(str.lower, models):
         models.append(model)
     write_text(workspace.params, _dumped(yaml, values))
-    return model
+    return model, list(flattened(overlay))
 
 
 def train_command(model: str, changes: dict[str, Any], overrides: list[str]) -> str:

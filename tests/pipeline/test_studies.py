@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from dataclasses import replace
 from unittest.mock import MagicMock
 
 import pytest
@@ -11,6 +12,7 @@ from components.errors import UserError
 from components.studies import measuring
 from components.studies.catalogue import STUDIES
 from components.studies.differences import data_differences, training_differences
+from components.studies.outside import write_images
 from models.detector import Detector
 from pipeline.params import load_params
 from pipeline.studies import running
@@ -133,6 +135,9 @@ def test_a_failed_run_is_left_out_and_tried_again(workspace, study_with):
 
 def test_an_outside_detector_joins_a_comparison(workspace, study_with, tmp_path):
     running.write_coco(workspace, small_params(workspace), "dark-comparison", tmp_path / "coco")
+    test, listed = open_data(workspace, "8:1:1").test, json.loads((tmp_path / "coco/test.json").read_text())["images"]
+    written = [(tmp_path / "coco/images" / image["file_name"]).read_bytes() for image in listed]
+    assert written == list(map(test.encoded, test.samples))
     for subset in ("val", "test"):
         truth = json.loads((tmp_path / "coco" / f"{subset}.json").read_text())["annotations"]
         (tmp_path / f"{subset}.json").write_text(json.dumps([box | {"score": 1} for box in truth]))
@@ -145,6 +150,12 @@ def test_an_outside_detector_joins_a_comparison(workspace, study_with, tmp_path)
     for wrong, cause in ((f"x={tmp_path}/val.json", "is not in the truth"), ("YOLOv8n=a", "trains YOLOv8n itself")):
         with pytest.raises(UserError, match=re.escape(cause)):
             study_with("dark-comparison", detections=[wrong])
+
+
+def test_no_image_is_written_outside_the_folder(workspace, tmp_path):
+    test = open_data(workspace, "8:1:1").test
+    with pytest.raises(UserError, match="would lie outside"):
+        write_images(replace(test, samples=(replace(test.samples[0], name="a/../../b.png"),)), tmp_path / "images")
 
 
 def test_image_quality_trains_no_detector_and_says_what_it_compared(workspace, study_with, capsys):
