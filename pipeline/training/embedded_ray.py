@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from components.errors import UserError
 from pipeline.environment import stop_like_ctrl_c
@@ -37,19 +38,24 @@ _ATTEMPTS = 3
 log = logging.getLogger(__name__)
 
 
-def _start(cpus: int, gpus: int, scratch: str, home: str) -> None:
+def init_quietly(**options: Any) -> None:
+    """Runs and trials report their own failures, in one line each."""
     import ray
 
+    # Whatever log_to_driver says, Ray prints the end of a dead node's log, and has no setting against it.
+    ray._private.worker._worker_logs_enabled = False
+    ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+
+
+def _start(cpus: int, gpus: int, scratch: str, home: str) -> None:
     for _ in range(_ATTEMPTS):
         try:
-            ray.init(
+            init_quietly(
                 address="local",
                 num_cpus=cpus,
                 num_gpus=gpus,
                 object_store_memory=_OBJECT_STORE_BYTES,
                 include_dashboard=False,
-                log_to_driver=False,
-                logging_level=logging.ERROR,
                 runtime_env={
                     # Ray puts this into a shell command as it is, so a space in the path would start no worker.
                     "py_executable": shlex.quote(sys.executable),
@@ -68,6 +74,7 @@ def _start(cpus: int, gpus: int, scratch: str, home: str) -> None:
 @contextmanager
 def embedded_ray(cpus: int, gpus: int) -> Iterator[Path]:
     """Yields a scratch folder that lives as long as Ray does."""
+    log.info("Starting Ray on this machine")
     os.environ.update(_SETTINGS)
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     import ray

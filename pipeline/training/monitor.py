@@ -55,9 +55,9 @@ class Monitor:
         self.logged_at = time.monotonic()
         self.logged_epochs, self.mlflow_failed = 0, False
         self.status: dict[str, Any] = {}
+        self.untold = {"decoding images", "fitting the enhancer"}  # they take minutes, and end no epoch
 
     def __enter__(self) -> Self:
-        self.run.store.remove(STATUS_FILE)
         self.watching = in_background(self._watch)
         return self
 
@@ -78,6 +78,8 @@ class Monitor:
             leave=False,
             smoothing=0.05,
         )
+        if bar.disable:  # as in a job's log
+            log.info("%s: starting", self.run.request.model)
         with bar, logging_redirect_tqdm([logging.getLogger("pipeline")]):
             while not self.stopped.wait(_SECONDS_BETWEEN_LOOKS):
                 self._look(bar)
@@ -86,11 +88,14 @@ class Monitor:
     def _look(self, bar: tqdm) -> None:
         try:
             status, history = self.run.store.read_json(STATUS_FILE), read_progress(self.run.store).history
-        except Exception:  # storage that stays away is reported by the workers
+        except Exception:  # storage that stays away stops the workers, and is reported then
             return
         if status:
             self.status = self.status | status
             bar.set_description(f"{self.run.request.model}: {status['activity']}", refresh=False)
+            if bar.disable and status["activity"] in self.untold:
+                self.untold.remove(status["activity"])
+                log.info("%s: %s", self.run.request.model, status["activity"])
             if "losses" in status:
                 bar.set_postfix(status["losses"], refresh=False)
                 self._estimate(status["step"], status["time"])

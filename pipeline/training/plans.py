@@ -49,7 +49,8 @@ class Plan:
 
     def order(self, workspace: Workspace, run: Run) -> WorkOrder:
         init = f"init{self.init.suffix}" if self.init else None
-        if self.init and init:
+        # The weights' hash is part of the run's identity, so a copy that is there is the right one.
+        if self.init and init and init not in run.store.names():
             run.store.write(init, self.init.read_bytes())
         request, data = self.request, workspace.fetch_data or DataFolders(workspace.shards, workspace.decoded)
         train, val = ([sample.name for sample in subset.samples] for subset in (self.data.train, self.data.val))

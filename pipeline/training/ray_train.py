@@ -4,6 +4,7 @@ import logging
 import uuid
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import ray.train
@@ -14,6 +15,7 @@ from ray.train.v2.api.config import FailureConfig
 from components.training.progress import EpochRecord
 from components.training.store import RunStore
 from components.training.workers import gathered, worker_rank
+from pipeline.training.outages import when_storage_answers
 from pipeline.training.process_group import ProcessGroup
 from pipeline.training.runs import read_progress
 from pipeline.training.seats import GROW_FILE, free_seats, note_seats, wait_for_seats, watching_for_more
@@ -61,22 +63,29 @@ def trainer(
     )
 
 
+def _why(error: Exception) -> str:
+    """Ray's account of a dead process is several lines of addresses and guesses."""
+    if any(hasattr(cause, "health_check_failure") for cause in getattr(error, "worker_failures", {}).values()):
+        return "Its process was killed, perhaps for lack of memory, or its node was lost."
+    return f"{str(error).strip().splitlines()[-1]:.300}"
+
+
 def fit(order: WorkOrder, wanted: int, seat: Resources, site: Site, after_epoch: AfterEpoch = _report) -> None:
     """Restarts are made here. Ray would retry a mistake in the settings, and choose counts that split no batch."""
     store, failures, epochs_done = RunStore(order.store_address), 0, -1
     counts = [count for count in range(1, wanted + 1) if order.recipe.batch_size % count == 0]
     config = {"order": order, "threads": max(1, int(seat["CPU"])), "after_epoch": after_epoch}
-    previous = wanted
-    free_seats(store)
+    previous, progress = wanted, partial(when_storage_answers, partial(read_progress, store), site.wait_seconds)
+    when_storage_answers(partial(free_seats, store), site.wait_seconds)
     while True:
         workers = wait_for_seats(order.name, counts, seat, site.wait_seconds)
         if workers != previous:
             log.info("%s: going on with %d of %d workers, and the same batch", order.name, workers, wanted)
         previous = workers
         try:
-            with watching_for_more(store, workers, counts, seat) as more_fit:
+            with watching_for_more(store, workers, counts, seat, site.wait_seconds) as more_fit:
                 trainer(_run_worker, config | {"may_grow": workers < wanted}, workers, seat, site).fit()
-            if not more_fit.is_set() or read_progress(store).finished:
+            if not more_fit.is_set() or progress().finished:
                 return
         except ray.train.TrainingFailedError as error:
             causes = getattr(error, "worker_failures", {}).values()
@@ -85,9 +94,8 @@ def fit(order: WorkOrder, wanted: int, seat: Resources, site: Site, after_epoch:
                 continue
             for cause in filter(None, map(hopeless, causes)):
                 raise cause from None
-            before, epochs_done = epochs_done, len(read_progress(store).history)
+            before, epochs_done = epochs_done, len(progress().history)
             failures = 1 if epochs_done > before else failures + 1
             if failures > _RESTARTS_WITHOUT_PROGRESS:
                 raise
-            last_line = str(error).strip().splitlines()[-1]
-            log.warning("%s: a worker failed; continuing from the last checkpoint. %.300s", order.name, last_line)
+            log.warning("%s: a worker failed; continuing from the last checkpoint. %s", order.name, _why(error))

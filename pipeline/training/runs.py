@@ -72,13 +72,16 @@ def read_progress(store: RunStore) -> Progress:
     return Progress.from_dict(stored) if stored else Progress()
 
 
+def checked_checkpoint(store: RunStore) -> Checkpoint:
+    """The newest, or an empty one. Mends a progress.json that a kill or a damaged file left at odds with it."""
+    checkpoint = load_checkpoint(store) or Checkpoint(Progress(), {})
+    if checkpoint.progress != read_progress(store):
+        store.write_json(PROGRESS_FILE, asdict(checkpoint.progress))
+    return checkpoint
+
+
 def checked_progress(store: RunStore) -> Progress:
-    """The checkpoint's own. A kill or a damaged file can leave progress.json saying otherwise, which is mended."""
-    checkpoint = load_checkpoint(store)
-    progress = checkpoint.progress if checkpoint else Progress()
-    if progress != read_progress(store):
-        store.write_json(PROGRESS_FILE, asdict(progress))
-    return progress
+    return checked_checkpoint(store).progress
 
 
 def _is_unfinished(store: RunStore) -> bool:

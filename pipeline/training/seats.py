@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import ray
 from ray._private.state import available_resources_per_node
@@ -13,6 +14,7 @@ from ray.util.placement_group import PlacementGroup
 from components.errors import UserError
 from components.training.journal import STATUS_FILE
 from components.training.store import RunStore
+from pipeline.training.outages import when_storage_answers
 from pipeline.training.site import Resources, room
 
 GROW_FILE = "grow.json"
@@ -74,7 +76,9 @@ def wait_for_seats(name: str, counts: list[int], seat: Resources, wait_seconds: 
 
 
 @contextmanager
-def watching_for_more(store: RunStore, workers: int, counts: list[int], seat: Resources) -> Iterator[threading.Event]:
+def watching_for_more(
+    store: RunStore, workers: int, counts: list[int], seat: Resources, wait_seconds: float
+) -> Iterator[threading.Event]:
     """Once more workers would fit, sets the event and tells those that run to stop after their epoch."""
     more_fit, ended = threading.Event(), threading.Event()
 
@@ -95,7 +99,7 @@ def watching_for_more(store: RunStore, workers: int, counts: list[int], seat: Re
     watcher = threading.Thread(target=watch_quietly, daemon=True)
     if workers < counts[-1]:
         for stale in (GROW_FILE, STATUS_FILE):
-            store.remove(stale)
+            when_storage_answers(partial(store.remove, stale), wait_seconds)
         watcher.start()
     try:
         yield more_fit

@@ -1,7 +1,6 @@
 """The machines that training may use: this one, or all that a Ray cluster can grow to."""
 
 import json
-import logging
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,8 +12,8 @@ import torch
 
 from components.errors import UserError
 from components.hardware import usable_cores
-from pipeline.environment import stop_like_ctrl_c
-from pipeline.training.embedded_ray import TRAIN_SETTINGS, embedded_ray
+from pipeline.environment import BRIEF_SPINNING, stop_like_ctrl_c
+from pipeline.training.embedded_ray import TRAIN_SETTINGS, embedded_ray, init_quietly
 
 Resources = Mapping[str, float]  # by Ray's names, CPU and GPU
 NODES_VARIABLE = "LOWLIGHT_NODES"  # Ray's autoscaler does not tell a job how far it can grow
@@ -29,7 +28,7 @@ def room(nodes: Iterable[Resources], seat: Resources) -> int:
 @dataclass(frozen=True)
 class Site:
     nodes: tuple[Resources, ...]
-    wait_seconds: float  # for nodes, and for MLflow at a run's end
+    wait_seconds: float  # for nodes, for storage, and for MLflow at a run's end
     is_cluster: bool = False
     scratch: Path | None = None  # of the embedded Ray, while it runs
 
@@ -94,7 +93,9 @@ def join_cluster(variables: dict[str, str], wait_seconds: float) -> Site:
     os.environ.update(TRAIN_SETTINGS)
     import ray
 
-    ray.init(log_to_driver=False, logging_level=logging.ERROR, runtime_env={"env_vars": variables})
+    spinning = {name: os.environ.get(name, value) for name, value in BRIEF_SPINNING.items()}
+    os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"  # or Ray refuses a job that sets one of these itself
+    init_quietly(runtime_env={"env_vars": spinning | variables})
     stop_like_ctrl_c()
     if declared := os.environ.get(NODES_VARIABLE):
         nodes = declared_nodes(declared)

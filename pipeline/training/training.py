@@ -5,14 +5,15 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from typing import Self
 
-from components.training.checkpoints import load_checkpoint
+from components.training.journal import STATUS_FILE
 from components.training.recipe import resolve_workers
 from pipeline import tracking
 from pipeline.training.monitor import Monitor, in_background
+from pipeline.training.outages import when_storage_answers
 from pipeline.training.plans import Plan
 from pipeline.training.recorder import Recorder
 from pipeline.training.results import write_outputs
-from pipeline.training.runs import Run, checked_progress
+from pipeline.training.runs import Run, checked_checkpoint
 from pipeline.training.worker import WorkOrder
 from pipeline.workspace import Workspace
 
@@ -22,7 +23,9 @@ log = logging.getLogger(__name__)
 class Training:
     def __init__(self, workspace: Workspace, plan: Plan, run: Run, gpus: int, wait_seconds: float) -> None:
         self.workspace, self.plan, self.run, self.wait_seconds = workspace, plan, run, wait_seconds
-        self.name, self.progress = run.request.model, checked_progress(run.store)
+        checkpoint = checked_checkpoint(run.store)
+        self.name, self.progress = run.request.model, checkpoint.progress
+        self.final = checkpoint if self.progress.finished else None
         self.workers = resolve_workers(plan.config.workers, run.recipe.batch_size, gpus)
         self.connected: Recorder | None = None
         self.ended = False
@@ -62,9 +65,14 @@ class Training:
                     "%s: stopped. The same command, without any --fresh, continues from the last epoch.", self.name
                 )
 
+    def _prepare(self) -> WorkOrder:
+        self.run.store.remove(STATUS_FILE)  # an earlier attempt's
+        return self.plan.order(self.workspace, self.run)
+
     def _deliver(self) -> None:
-        final, files = load_checkpoint(self.run.store), self.workspace.model(self.name)
-        assert final is not None and final.progress.finished
+        final = self.final or when_storage_answers(lambda: checked_checkpoint(self.run.store), self.wait_seconds)
+        files = self.workspace.model(self.name)
+        assert final.progress.finished
 
         def record() -> None:
             recorder = self.recorder()
@@ -78,8 +86,9 @@ class Training:
         try:
             if not self.progress.finished:
                 steps = self.run.recipe.steps_per_epoch(len(self.plan.data.train.samples))
+                order = when_storage_answers(self._prepare, self.wait_seconds)
                 with Monitor(self.run, self.recorder, self.progress.history, steps):
-                    launch(self.plan.order(self.workspace, self.run), self.workers)
+                    launch(order, self.workers)
             self._deliver()
         except BaseException as error:
             self._end_early(type(error))

@@ -1,0 +1,38 @@
+"""A driver waits for object storage that is away, since its end would be the end of every run that it drives."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from components.errors import UserError
+
+T = TypeVar("T")
+_SECONDS_BETWEEN_ATTEMPTS = 3
+log = logging.getLogger(__name__)
+
+
+def _is_outage(error: Exception) -> bool:
+    """No reply, or a server's error, which s3fs wraps in an OSError. A refusal is neither."""
+    from botocore import exceptions
+
+    if isinstance(reply := error.__cause__, exceptions.ClientError):
+        return reply.response["ResponseMetadata"]["HTTPStatusCode"] >= 500
+    return isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError)
+
+
+def when_storage_answers(action: Callable[[], T], wait_seconds: float) -> T:
+    """Repeats `action`, which must be safe to repeat, while the storage is down."""
+    deadline = None
+    while True:
+        try:
+            return action()
+        except Exception as error:
+            if not _is_outage(error):
+                raise
+            if deadline is None:
+                deadline = time.monotonic() + wait_seconds
+                log.warning("The storage does not answer. Waiting up to %g minutes for it.", wait_seconds / 60)
+            if time.monotonic() >= deadline:
+                raise UserError(f"The storage did not come back within cluster.wait_minutes: {error}") from error
+        time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
