@@ -3,15 +3,20 @@
 import logging
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import count
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from components.errors import UserError
-from pipeline.cluster.locked_data import LockedData, check_overrides
+from components.training.store import RunStore
+from pipeline.cluster.locked_data import LockedData, check_overrides, node_cache
 from pipeline.cluster.storage import open_storage, results_of, storage_errors, storage_variables
 from pipeline.params import Params, read_values
+from pipeline.training.outages import when_storage_answers
 from pipeline.training.site import Site, join_cluster
 from pipeline.workspace import DataFolders, Workspace
 
@@ -24,6 +29,30 @@ def check_shared(storage: str, site: Site) -> None:
             f"The cluster has several nodes, and checkpoints would go to {storage}, a folder on one of them. "
             "Use a DVC remote or a cluster.storage on S3. If every node mounts the folder, write it as file://..."
         )
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """The first on this node that no living job holds, so that the next job clears what a killed one left."""
+    for number in count():
+        folder = node_cache() / "jobs" / str(number)
+        try:
+            held = FileLock(f"{folder}.lock").acquire(timeout=0)
+        except Timeout:
+            continue
+        with held:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+        return
+
+
+def _keep(outputs: Path, results: RunStore) -> None:
+    for path in filter(Path.is_file, outputs.rglob("*")):
+        results.write(path.relative_to(outputs).as_posix(), path.read_bytes())
 
 
 def _furnish(root: Path, uploaded: Path, folders: DataFolders) -> None:
@@ -54,11 +83,10 @@ def job_workspace(
     results = results_of(storage, job)
     site = join_cluster(storage_variables(), 60 * params.cluster.wait_minutes)
     check_shared(storage, site)
-    with tempfile.TemporaryDirectory(prefix="lowlight-job-") as scratch:
-        _furnish(Path(scratch), uploaded.root, data.fetch())
-        workspace = Workspace(Path(scratch), storage, data.fetch)
+    with scratch_folder() as scratch:
+        _furnish(scratch, uploaded.root, data.fetch())
+        workspace = Workspace(scratch, storage, data.fetch)
         yield workspace, site
         with storage_errors(storage):
-            for path in filter(Path.is_file, workspace.outputs.rglob("*")):
-                results.write(path.relative_to(workspace.outputs).as_posix(), path.read_bytes())
+            when_storage_answers(partial(_keep, workspace.outputs, results), site.wait_seconds)
     log.info("The job's outputs are in %s", results.address)

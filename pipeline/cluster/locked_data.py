@@ -7,7 +7,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,14 +14,14 @@ from typing import Any
 from filelock import FileLock
 
 from components.errors import UserError
-from components.files import replacing_folder
+from components.files import remove_unused, replacing_folder
 from pipeline.cluster.remote import shared_settings, write_dvc_config
 from pipeline.environment import without_logins
+from pipeline.params import section_of
 from pipeline.schema import parse_yaml
 from pipeline.workspace import DataFolders, Workspace
 
 DATA_STAGES = ("download", "split", "augment")
-_UNUSED_DAYS_KEPT = 14
 _REMEDY = "Run `dvc repro augment` and `dvc push`, and submit again."
 log = logging.getLogger(__name__)
 
@@ -33,9 +32,9 @@ def node_cache() -> Path:
 
 def check_overrides(overrides: list[str]) -> None:
     for assignment in overrides:
-        if (key := assignment.partition("=")[0].strip()).partition(".")[0] in ("data", "split", "augment"):
+        if (section := section_of(assignment)) in ("data", "split", "augment"):
             raise UserError(
-                f"--set {key} cannot change a job's data, which dvc.lock names. "
+                f"A --set in `{section}` cannot change a job's data, which dvc.lock names. "
                 "Change params.yaml, and run `dvc repro augment` and `dvc push`."
             )
 
@@ -75,8 +74,8 @@ class LockedData:
 
     @classmethod
     def of(cls, root: Path, values: dict[str, Any]) -> "LockedData":
-        outs = [out for stage in locked_stages(root, values).values() for out in stage["outs"]]
-        return cls(shared_settings(root), outs)
+        remote = shared_settings(root)
+        return cls(remote, [out for stage in locked_stages(root, values).values() for out in stage["outs"]])
 
     def fetch(self) -> DataFolders:
         """This node's copy. Of the processes on one node, only the first downloads."""
@@ -84,9 +83,7 @@ class LockedData:
         folder = cache / hashlib.sha256(json.dumps(self.outs, sort_keys=True).encode()).hexdigest()[:32]
         with FileLock(node_cache() / "data.lock"):
             if not folder.exists():
-                for other in cache.glob("*"):
-                    if other.stat().st_mtime < time.time() - _UNUSED_DAYS_KEPT * 86400:
-                        shutil.rmtree(other)
+                remove_unused(cache.glob("*"))
                 with replacing_folder(folder) as scratch:
                     self._pull(scratch)
             folder.touch()

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import logging
 import shutil
 import tempfile
 import zipfile
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from components.errors import UserError
 from components.files import file_sha256
 from components.training.store import RunStore
 from pipeline.cluster.locked_data import DATA_STAGES, locked_stages
@@ -18,6 +20,8 @@ from pipeline.cluster.storage import storage_errors
 from pipeline.code_hash import CODE_ROOT, PACKAGES
 from pipeline.params import read_values
 from pipeline.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 def _files(folder: Path) -> list[Path]:
@@ -33,7 +37,8 @@ def content_hash(folder: Path) -> str:
 def job_folder(workspace: Workspace) -> Iterator[Path]:
     """This code, the parameters, and the names of the data, which is pushed if the remote lacks it."""
     root = workspace.root
-    stages, remote = locked_stages(root, read_values(workspace.params)), shared_settings(root)
+    remote, stages = shared_settings(root), locked_stages(root, read_values(workspace.params))
+    log.info("Pushing any data that %s lacks", remote["url"])
     push(root, DATA_STAGES)
     with tempfile.TemporaryDirectory(prefix="lowlight-job-") as scratch:
         folder = Path(scratch)
@@ -52,6 +57,8 @@ def job_folder(workspace: Workspace) -> Iterator[Path]:
 
 def upload(storage: str, folder: Path) -> str:
     """As the zip that a RayJob's `working_dir` takes. Returns its address."""
+    if "://" not in storage:
+        raise UserError(f"A RayJob's pods cannot read {storage}. Use a DVC remote or a cluster.storage on S3.")
     content, name = io.BytesIO(), f"{content_hash(folder)[:24]}.zip"
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for path in _files(folder):

@@ -47,6 +47,11 @@ def job_state(job: dict[str, Any]) -> JobState:
         cause = "; ".join(each["message"] for each in conditions if (each["type"], each["status"]) in troubles)
     if deployment in _WAITING:
         return JobState("running", ": ".join(filter(None, [_WAITING[deployment], cause])))
+    # In these two cases the operator leaves the rest of the status as it was.
+    if status.get("jobStatusCheckFailureStartTime"):
+        return JobState("running", "waiting for its Ray head, which does not answer")
+    if not outcome:
+        return JobState("running", "waiting for its submitter pod")
     return JobState("running", cause if outcome == "PENDING" else "")
 
 

@@ -9,7 +9,10 @@ from components.errors import UserError
 from pipeline.environment import job_name
 
 # Credentials, profiles and paths to key files stay on this machine.
-_MAY_TRAVEL = ("endpointurl", "region", "use_ssl", "sse", "sse_kms_key_id", "acl", "allow_anonymous_login")
+_MAY_TRAVEL = (
+    *("endpointurl", "region", "use_ssl", "allow_anonymous_login", "connect_timeout", "read_timeout"),
+    *("sse", "sse_kms_key_id", "acl", "grant_read", "grant_read_acp", "grant_write_acp", "grant_full_control"),
+)
 _SECRET = ("secret_access_key", "session_token", "sse_customer_key", "password")
 
 
@@ -50,6 +53,9 @@ def shared_settings(root: Path) -> dict[str, str]:
     url = str(config["remote"][name]["url"])
     if "://" in url and not url.startswith("s3://"):
         raise UserError(f"A cluster needs a DVC remote on S3 or in a folder, and {name} is {url.partition(':')[0]}.")
+    # Such a remote keeps files by path, and a push to it rewrites dvc.lock without the folders' hashes.
+    if versioned := [key for key in ("version_aware", "worktree") if config["remote"][name].get(key)]:
+        raise UserError(f"A cluster fetches data by its hash, and the remote {name} has {versioned[0]}. Use another.")
     return {"url": url} | {key: str(value) for key, value in committed.get(name, {}).items() if key in _MAY_TRAVEL}
 
 
@@ -61,6 +67,7 @@ def write_dvc_config(folder: Path, settings: dict[str, str]) -> None:
     with Config.init(str(folder / ".dvc")).edit() as config:
         config["core"] = {"remote": "storage", "no_scm": True, "analytics": False, "check_update": False}
         config["remote"] = {"storage": dict(sorted(settings.items()))}
+        config["cache"] = {"type": "reflink,copy"}  # a machine's own choice could be links into a cache that goes
 
 
 def s3_options(root: Path) -> dict[str, Any]:

@@ -36,6 +36,7 @@ def open_storage(root: Path, config: ClusterConfig) -> str:
     with storage_errors(address):
         store, probe = RunStore(address), f"probe{uuid.uuid4().hex}"
         store.write(probe, b"")
+        store.names()  # without the right to list, S3 reports a missing file as forbidden
         store.remove(probe)
     return address
 

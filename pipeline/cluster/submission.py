@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from components.errors import UserError
@@ -25,6 +24,8 @@ from pipeline.params import Params
 from pipeline.workspace import Workspace
 
 _SECONDS_BETWEEN_LOOKS = 1.0
+# Ray sends a log only from its start, so a long one is fetched less often: this much for each look.
+_CHARACTERS_A_LOOK = 20_000
 _AGAIN = "Run this again, without any --fresh,"
 log = logging.getLogger(__name__)
 
@@ -43,25 +44,37 @@ def _connect(address: str, storage: str) -> Jobs:
     return JobServer(address)
 
 
-def find_job(jobs: Jobs, key: str, usable: Callable[[str], bool]) -> tuple[str, JobState | None]:
-    """The latest attempt at this work if it runs, or if it succeeded and is `usable`. Else a free name."""
-    latest: tuple[str, JobState | None] = ("", None)
-    for attempt in count(1):
-        name = f"lowlight-{key}-{attempt}"
-        if (state := jobs.state(name)) is None:
-            break
-        latest = name, state
-    phase = latest[1] and latest[1].phase
-    return latest if phase == "running" or (phase == "succeeded" and usable(latest[0])) else (name, None)
+def find_job(jobs: Jobs, work: str, made: int, usable: Callable[[str], bool]) -> tuple[int, JobState | None]:
+    """The attempt at `work` that runs, or the last if it succeeded and is `usable`. Else the number of a new one.
+
+    At least `made` attempts were submitted. Any of them may have been deleted, or lost with a cluster.
+    """
+    attempt, last = 1, None
+    while (state := jobs.state(f"{work}-{attempt}")) or attempt <= made:
+        if state and state.phase == "running":
+            return attempt, state
+        attempt, last = attempt + 1, state
+    if last and last.phase == "succeeded" and usable(f"{work}-{attempt - 1}"):
+        return attempt - 1, last
+    return attempt, None
+
+
+def _failure(name: str, state: JobState) -> UserError:
+    if state.message.endswith(f"exit code {UserError.exit_status}"):
+        return UserError(f"Job {name} ended with the error above. {_AGAIN} once that is mended.")
+    cause = f" ({state.message})" if state.message and state.phase == "failed" else ""
+    ending = "failed" if state.phase == "failed" else "was stopped"
+    return JobFailed(f"Job {name} {ending}{cause}. {_AGAIN} to continue from any checkpoint.")
 
 
 def follow(jobs: Jobs, name: str, wait_seconds: float) -> None:
     """Shows the job's output until it has succeeded. A connection may be lost for `wait_seconds`."""
-    shown, message, lost_at = "", "", None
+    shown, message, lost_at, looks = "", "", None, 0
     while True:
         try:
-            state = jobs.state(name)
-            output = jobs.logs(name) if state else ""
+            state, output, looks = jobs.state(name), "", looks + 1
+            if state and (state.phase != "running" or looks > len(shown) // _CHARACTERS_A_LOOK):
+                output, looks = jobs.logs(name), 0
         except ConnectionError as error:
             if lost_at is None:
                 lost_at = time.monotonic()
@@ -78,9 +91,7 @@ def follow(jobs: Jobs, name: str, wait_seconds: float) -> None:
             if state.phase == "succeeded":
                 return
             if state.phase != "running":
-                cause = f" ({state.message})" if state.message else ""
-                ending = "failed" if state.phase == "failed" else "was stopped"
-                raise JobFailed(f"Job {name} {ending}{cause}. {_AGAIN} to continue from any checkpoint.")
+                raise _failure(name, state)
             if state.message and state.message != message:
                 log.info("%s: %s", name, message := state.message)
         time.sleep(_SECONDS_BETWEEN_LOOKS)
@@ -103,6 +114,7 @@ def run_on_cluster(workspace: Workspace, params: Params, address: str, arguments
         raise UserError("Set MLFLOW_TRACKING_URI to the cluster's MLflow server: later stages need the job's runs.")
     storage = open_storage(workspace.root, params.cluster)
     jobs, init = _connect(address, storage), fetch_initial_weights(workspace, params.train.init).path
+    stop_like_ctrl_c()
     with job_folder(workspace) as folder:
         if init:
             (folder / "init").mkdir()
@@ -110,17 +122,21 @@ def run_on_cluster(workspace: Workspace, params: Params, address: str, arguments
             arguments = [*arguments, "--set", f"train.init=init/{init.name}"]
         entrypoint = shlex.join(["python", "-m", "pipeline", *arguments])
         # A fresh start is the next attempt at the same work, so that later commands find its results.
-        work = [content_hash(folder), tracking, *(word for word in arguments if word != "--fresh")]
-        key = hashlib.sha256("\0".join(work).encode()).hexdigest()[:12]
-        name, state = find_job(jobs, key, lambda job: not again and bool(results_of(storage, job).names()))
-        stop_like_ctrl_c()
-        try:
-            if state is None:
-                jobs.submit(name, entrypoint, folder, {GIT_VARIABLE: git_state(workspace.root)})
-            log.info("%s job %s at %s", "Reattached to" if state else "Submitted", name, address)
-            follow(jobs, name, 60 * params.cluster.wait_minutes)
-        except KeyboardInterrupt:
-            log.info("Job %s goes on without this command. %s to reattach.", name, _AGAIN)
-            log.info("To stop the job: %s", jobs.stop_command(name))
-            raise
+        parts = [content_hash(folder), tracking, *(word for word in arguments if word != "--fresh")]
+        work = "lowlight-" + hashlib.sha256("\0".join(parts).encode()).hexdigest()[:12]
+        # Counted in storage, which outlasts clusters: results and `--fresh` know a job by its name alone.
+        counts = RunStore(f"{storage}/jobs")
+        made = counts.read_json(f"{work}.json") or 0
+        attempt, state = find_job(jobs, work, made, lambda job: not again and bool(results_of(storage, job).names()))
+        name = f"{work}-{attempt}"
+        if state is None:
+            jobs.submit(name, entrypoint, folder, {GIT_VARIABLE: git_state(workspace.root)})
+            counts.write_json(f"{work}.json", attempt)
+    try:
+        log.info("%s job %s at %s", "Reattached to" if state else "Submitted", name, address)
+        follow(jobs, name, 60 * params.cluster.wait_minutes)
+    except KeyboardInterrupt:
+        log.info("Job %s goes on without this command. %s to reattach.", name, _AGAIN)
+        log.info("To stop the job: %s", jobs.stop_command(name))
+        raise
     _fetch(results_of(storage, name), workspace.outputs)

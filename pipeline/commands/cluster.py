@@ -10,8 +10,10 @@ app = typer.Typer()
 @app.command()
 def pack(overrides: Overrides = None) -> None:
     """Push the data, upload the code and parameters, and print the working_dir for a RayJob."""
+    from pipeline.params import section_of
+
     workspace, params = open_workspace(overrides)
-    if unused := [each for each in overrides or [] if not each.strip().startswith("cluster.")]:
+    if unused := [each for each in overrides or [] if section_of(each) != "cluster"]:
         raise UserError(f"pack uploads params.yaml as it is, so --set {unused[0]} would be lost. Edit the file.")
     if (init := named_weights(params.train.init)) and not init.startswith("models:/"):
         raise UserError(f"A pack does not hold the file of train.init, {init}. Name a models:/ address.")

@@ -67,8 +67,8 @@ def test_a_fresh_clone_submits_a_job_that_ends_with_a_champion(work_with, ray_cl
 
 def test_what_the_cluster_cannot_do_is_refused_before_training(work_with):
     work = work_with({})
-    assert "can have at most 2 CPU(s)" in work.run("lowlight", "train", "--set", "train.workers=4", status=1)
-    output = work.run("lowlight", "train", "--set", f"cluster.storage={work.folder}/kept", status=1)
+    assert "can have at most 2 CPU(s)" in work.run("lowlight", "train", "--set", "train.workers=4", status=2)
+    output = work.run("lowlight", "train", "--set", f"cluster.storage={work.folder}/kept", status=2)
     assert "The cluster has several nodes" in output and "Traceback" not in output
     assert not work.stored("runs")
     assert "refused Ray's token" in work.run("lowlight", "train", status=2, RAY_AUTH_TOKEN="wrong")
@@ -151,4 +151,5 @@ def test_a_run_grows_onto_a_new_node_and_finishes_on_one_worker_when_that_is_los
         finally:
             ray_cluster.add_node()
         assert re.findall(r"going on with (.) of 2 workers", client.output())[-2:] == ["2", "1"]
+        assert "(raylet)" not in client.output()
     assert work.tracked("goi-yolo") == [("FINISHED", [*range(1, EPOCHS + 1)])]

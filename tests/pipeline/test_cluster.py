@@ -9,14 +9,17 @@ import pytest
 from components.errors import UserError
 from pipeline.cluster import submission
 from pipeline.cluster.config import ClusterConfig
+from pipeline.cluster.inside_job import scratch_folder
 from pipeline.cluster.jobs import JobState
 from pipeline.cluster.locked_data import check_overrides, locked_stages
+from pipeline.cluster.packing import upload
 from pipeline.cluster.remote import shared_settings
 from pipeline.environment import without_logins
 from pipeline.training import leases
 from pipeline.training.site import Site, room
 
 HEAD, CPU_NODE, GPU_NODE = {"CPU": 0, "GPU": 0}, {"CPU": 8, "GPU": 0}, {"CPU": 30, "GPU": 4}
+DELETED = None
 
 
 @pytest.mark.parametrize(
@@ -107,22 +110,53 @@ def test_no_credential_of_the_remote_travels(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("phases", "again", "attempt"),
+    ("phases", "counted", "again", "attempt"),
     [
-        ([], False, 1),
-        (["failed", "running"], True, 2),
-        (["succeeded"], False, 1),
-        (["succeeded"], True, 2),
-        (["succeeded", "stopped"], False, 3),
+        ([], 0, False, 1),
+        (["failed", "running"], 2, True, 2),
+        (["failed", "running"], 0, False, 2),
+        (["succeeded"], 1, False, 1),
+        (["succeeded"], 1, True, 2),
+        (["succeeded", "stopped"], 2, False, 3),
+        ([DELETED, "running"], 2, False, 2),
+        ([DELETED, "succeeded"], 2, False, 2),
+        (["running", DELETED], 2, False, 1),
+        (["succeeded", DELETED], 2, False, 3),
+        ([DELETED], 1, True, 2),
     ],
 )
-def test_only_work_that_is_neither_running_nor_done_is_submitted(phases, again, attempt):
-    states = {f"lowlight-key-{number}": JobState(phase, "") for number, phase in enumerate(phases, 1)}
-    name = f"lowlight-key-{attempt}"
-    assert submission.find_job(SimpleNamespace(state=states.get), "key", lambda _: not again) == (
-        name,
-        states.get(name),
-    )
+def test_only_work_that_is_neither_running_nor_done_is_submitted(phases, counted, again, attempt):
+    states = {f"work-{number}": JobState(phase, "") for number, phase in enumerate(phases, 1) if phase}
+    found = submission.find_job(SimpleNamespace(state=states.get), "work", counted, lambda _: not again)
+    assert found == (attempt, states.get(f"work-{attempt}"))
+
+
+def test_a_long_log_is_fetched_seldom_and_shown_to_its_end(monkeypatch, capsys):
+    monkeypatch.setattr(submission, "_SECONDS_BETWEEN_LOOKS", 0)
+    phases, fetched = ["succeeded", *["running"] * 100], []
+
+    def logs(_):
+        fetched.append("a line\n" * 100_000 + ("" if phases else "the end\n"))
+        return fetched[-1]
+
+    submission.follow(SimpleNamespace(state=lambda _: JobState(phases.pop(), ""), logs=logs), "job", 600)
+    assert len(fetched) == 4 and capsys.readouterr().err == fetched[-1]
+
+
+def test_a_job_clears_what_a_killed_one_left_and_not_what_a_living_one_holds(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (left := tmp_path / "lowlight/jobs/0/outputs").mkdir(parents=True)
+    with scratch_folder() as first:
+        assert not left.exists()
+        (first / "data").symlink_to(tmp_path)
+        with scratch_folder() as second:
+            assert second != first and (first / "data").exists()
+    assert not first.exists() and not second.exists()
+
+
+def test_a_rayjob_is_not_given_a_folder_of_this_machine(tmp_path):
+    with pytest.raises(UserError, match="pods cannot read"):
+        upload(str(tmp_path / "storage"), tmp_path)
 
 
 def test_a_lost_connection_repeats_no_output(monkeypatch, capsys):

@@ -108,6 +108,7 @@ def test_the_inputs_hold_the_workspaces_values_and_nothing_else():
         ({"url": "/mnt/dvc"}, "The DVC remote is /mnt/dvc"),
         ({"url": "s3://key:hidden@bucket"}, "holds a login"),
         (REMOTE | {"secret_access_key": "hidden"}, "holds secret_access_key"),
+        (REMOTE | {"version_aware": "true"}, "has version_aware"),
         (REMOTE | {"endpointurl": "http://127.0.0.1:8333"}, "endpointurl is http://127.0.0.1:8333"),
     ],
 )
@@ -213,7 +214,9 @@ CRASH = "Job failed with exit code 1, last available logs (truncated to 20,000 c
     [
         ("Initializing", "", {"rayClusterStatus": UNSCHEDULED}, "running", "Ray cluster: 0/3 nodes are available"),
         ("Suspended", "", {}, "running", "suspended"),
+        ("Running", "", {}, "running", "waiting for its submitter pod"),
         ("Running", "RUNNING", {"message": "Job is currently running."}, "running", ""),
+        ("Running", "RUNNING", {"jobStatusCheckFailureStartTime": "2027-01-01T00:00:00Z"}, "running", "not answer"),
         ("Running", "FAILED", {"message": CRASH}, "running", ""),  # the operator has yet to decide on a retry
         ("Retrying", "FAILED", {"message": CRASH}, "running", "new Ray cluster: Job failed with exit code 1"),
         ("Failed", "FAILED", {"message": CRASH}, "failed", "Job failed with exit code 1"),
