@@ -21,22 +21,27 @@ class Gain(NamedTuple):
     high: float
 
 
-def _average_precision(
-    image: NDArray[np.int64], hit: NDArray[np.bool_], weights: NDArray[np.float64], objects: NDArray[np.float64]
+def _average_precisions(
+    matches: Matches, label: int, weights: NDArray[np.float64], objects: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """COCO's AP of one class's ranked detections, for weights [images, weightings] and objects [weightings]."""
-    hits = np.flatnonzero(hit)
-    if not len(hits):
-        return np.zeros_like(objects)
-    # The curve only matters at hits, so the false alarms between two hits are summed by one sparse product.
-    ranked = hits[-1] + 1
-    stretch = np.searchsorted(hits, np.arange(ranked))
-    stretches = coo_array((np.ones(ranked), (stretch, image[:ranked])), (len(hits), len(weights)))
-    true = weights[image[hits]].cumsum(0)
-    precision = true / np.maximum((stretches @ weights).cumsum(0), 1)
-    envelope = np.maximum.accumulate(precision[::-1])[::-1]
-    reached = np.searchsorted(RECALLS, (true / np.maximum(objects, 1)).T, "right").T
-    return (envelope * np.diff(reached, axis=0, prepend=0)).sum(0) / len(RECALLS)
+    """COCO's AP of one class, [IoU thresholds, weightings], for weights [images, weightings]."""
+    rows, result = matches.rows_of(label), np.zeros((IOU_THRESHOLDS, len(objects)))
+    image, hits, ignored = matches.detections.image[rows], matches.hit[:, rows], matches.ignored[:, rows]
+    marks = np.flatnonzero((hits | ignored).any(0))
+    if not len(marks):
+        return result
+    # The curves only bend at these marks, so the false alarms between two are summed by one sparse product.
+    ranked = marks[-1] + 1
+    stretch = np.searchsorted(marks, np.arange(ranked))
+    stretches = coo_array((np.ones(ranked), (stretch, image[:ranked])), (len(marks), len(weights)))
+    so_far, own = (stretches @ weights).cumsum(0), weights[image[marks]]
+    for threshold, (hit, left_out) in enumerate(zip(hits[:, marks], ignored[:, marks], strict=True)):
+        true = own[hit].cumsum(0)
+        counted = so_far[hit] - (own * left_out[:, None]).cumsum(0)[hit] if left_out.any() else so_far[hit]
+        envelope = np.maximum.accumulate((true / np.maximum(counted, 1))[::-1])[::-1]
+        reached = np.searchsorted(RECALLS, (true / np.maximum(objects, 1)).T, "right").T
+        result[threshold] = (envelope * np.diff(reached, axis=0, prepend=0)).sum(0) / len(RECALLS)
+    return result
 
 
 def weighted_map(matches: Matches, weights: NDArray[np.integer] | NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -48,10 +53,7 @@ def weighted_map(matches: Matches, weights: NDArray[np.integer] | NDArray[np.boo
     totals, present = np.zeros((IOU_THRESHOLDS, len(weights))), np.zeros(len(weights))
     for label in np.unique(matches.objects.label):
         objects = by_image[matches.objects.image[matches.objects.counted & (matches.objects.label == label)]].sum(0)
-        rows = matches.rows_of(label)
-        image = matches.detections.image[rows]
-        for total, hit, ignored in zip(totals, matches.hit[:, rows], matches.ignored[:, rows], strict=True):
-            total += _average_precision(image[~ignored], hit[~ignored], by_image, objects)
+        totals += _average_precisions(matches, label, by_image, objects)
         present += objects > 0
     return np.stack([totals[0], totals.mean(0)], 1) / np.where(present, present, np.nan)[:, None]
 

@@ -1,17 +1,13 @@
 """The evaluator's verdict on each detection, as arrays. Slices, curves and the bootstrap only count these again."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from components.data.dataset import Dataset
 from components.evaluation.detections import Detections
-from components.evaluation.scoring import coco_evaluation
-
-if TYPE_CHECKING:
-    from hotcoco import COCOeval
+from components.evaluation.scoring import MOST_SCORED, coco_evaluation, xywh
 
 IOU_THRESHOLDS = 10  # 0.5, 0.55, ..., 0.95
 
@@ -44,18 +40,39 @@ def areas(boxes_xyxy: NDArray[np.floating]) -> NDArray[np.float64]:
     return (boxes_xyxy[:, 2:].astype(np.float64) - boxes_xyxy[:, :2]).prod(1)
 
 
-def _verdicts(evaluation: "COCOeval", count: int) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.int64]]:
-    """Each detection's object and whether it is ignored, [IoU thresholds, count]; and the rows that were scored."""
-    found = np.full((IOU_THRESHOLDS, count), -1, np.int64)
-    ignored = np.zeros((IOU_THRESHOLDS, count), bool)
-    scored = np.zeros(count, bool)
-    for pair in evaluation.eval_imgs:
+def _scored(detections: Detections, class_count: int) -> Detections:
+    """The best of each class in each image: class by class, best first. COCO breaks a tie by image, then by order."""
+    ranked = detections[np.lexsort((detections.image, -detections.score, detections.label))]
+    cells = ranked.image * class_count + ranked.label
+    order = cells.argsort(kind="stable")
+    surplus = order[MOST_SCORED:][cells[order[MOST_SCORED:]] == cells[order[:-MOST_SCORED]]]
+    return ranked[np.delete(np.arange(len(ranked)), surplus)]
+
+
+def _near_an_object(dataset: Dataset, detections: Detections) -> NDArray[np.int64]:
+    """The rows that might match. The others are false at every threshold, and take no object from these."""
+    from hotcoco.primitives import bbox_iou
+
+    near, order = np.zeros(len(detections), bool), detections.image.argsort(kind="stable")
+    by_image = np.split(order, np.searchsorted(detections.image[order], range(1, len(dataset.samples))))
+    for sample, rows in zip(dataset.samples, by_image, strict=True):
+        if len(rows) and len(sample.labels):
+            overlap = bbox_iou(xywh(detections.boxes_xyxy[rows]), xywh(sample.boxes_xyxy), sample.crowd)
+            near[rows] = ((overlap > 0.49) & (detections.label[rows, None] == sample.labels)).any(1)
+    return np.flatnonzero(near)
+
+
+def _verdicts(dataset: Dataset, detections: Detections) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Each detection's object or -1, and whether it is ignored, both [IoU thresholds, detections]."""
+    found = np.full((IOU_THRESHOLDS, len(detections)), -1, np.int64)
+    ignored = np.zeros(found.shape, bool)
+    # The evaluator hands over its verdicts as Python lists, which for all detections costs ten times the scoring.
+    near = _near_an_object(dataset, detections)
+    for pair in coco_evaluation(dataset, detections[near]).eval_imgs:
         if pair and pair["dtIds"]:
-            rows = np.array(pair["dtIds"]) - 1
-            scored[rows] = True
-            if pair["gtIds"]:
-                found[:, rows], ignored[:, rows] = np.array(pair["dtMatches"]) - 1, pair["dtIgnore"]
-    return found, ignored, np.flatnonzero(scored)
+            rows = near[np.array(pair["dtIds"]) - 1]
+            found[:, rows], ignored[:, rows] = np.array(pair["dtMatches"]) - 1, pair["dtIgnore"]
+    return found, ignored
 
 
 def match(dataset: Dataset, detections: Detections) -> Matches:
@@ -66,9 +83,8 @@ def match(dataset: Dataset, detections: Detections) -> Matches:
         areas(np.concatenate([sample.boxes_xyxy for sample in samples])),
         ~np.concatenate([sample.crowd for sample in samples]),
     )
-    found, ignored, rows = _verdicts(coco_evaluation(dataset, detections), len(detections))
-    # COCO breaks a tie of scores by image, and then by the order given.
-    rows = rows[np.lexsort((detections.image[rows], -detections.score[rows], detections.label[rows]))]
-    found, ignored = found[:, rows], ignored[:, rows]
-    hit = (found >= 0) & ~ignored
-    return Matches(len(samples), len(dataset.classes), objects, detections[rows], hit, ignored, found[0])
+    scored = _scored(detections, len(dataset.classes))
+    found, ignored = _verdicts(dataset, scored)
+    return Matches(
+        len(samples), len(dataset.classes), objects, scored, (found >= 0) & ~ignored, ignored, found[0].copy()
+    )

@@ -11,8 +11,10 @@ from components.evaluation.detections import Detections
 if TYPE_CHECKING:
     from hotcoco import COCOeval
 
+MOST_SCORED = 100  # detections of one class in one image
 
-def _xywh(boxes_xyxy: NDArray[np.floating]) -> NDArray[np.float64]:
+
+def xywh(boxes_xyxy: NDArray[np.floating]) -> NDArray[np.float64]:
     boxes = boxes_xyxy.astype(np.float64)
     boxes[:, 2:] -= boxes[:, :2]
     return boxes
@@ -28,13 +30,13 @@ def coco_evaluation(dataset: Dataset, detections: Detections, by_size: bool = Fa
         [{"id": number, "name": str(number)} for number in range(1, len(dataset.classes) + 1)],
         np.repeat(np.arange(1, len(samples) + 1), [len(sample.labels) for sample in samples]),
         np.concatenate([sample.labels for sample in samples]) + 1,
-        _xywh(np.concatenate([sample.boxes_xyxy for sample in samples])),
+        xywh(np.concatenate([sample.boxes_xyxy for sample in samples])),
         iscrowd=np.concatenate([sample.crowd for sample in samples]),
     )
-    rows = np.column_stack([detections.image + 1, _xywh(detections.boxes_xyxy), detections.score, detections.label + 1])
+    rows = np.column_stack([detections.image + 1, xywh(detections.boxes_xyxy), detections.score, detections.label + 1])
     evaluation = COCOeval(truth, truth.load_res(rows), "bbox")
     params = evaluation.params
-    params.max_dets = params.max_dets[-1:]
+    params.max_dets = [MOST_SCORED]
     if not by_size:
         params.area_rng, params.area_rng_lbl = params.area_rng[:1], params.area_rng_lbl[:1]
     evaluation.evaluate()
