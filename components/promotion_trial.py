@@ -1,13 +1,13 @@
 """Runs two exported models on the validation images that neither has seen, as users would get them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
+from tqdm import tqdm
 
-from components.data.dataset import Dataset, Sample
+from components.data.dataset import Dataset
 from components.errors import UserError
 from components.evaluation.served import detect_with_onnx
 from components.lighting import Condition
@@ -35,27 +35,19 @@ def unseen(val: Dataset, trained_on: frozenset[str], gate: GateConfig) -> Datase
     return replace(val, samples=samples)
 
 
-@dataclass(frozen=True, eq=False)
-class _Treated(Dataset):
-    condition: Condition
-
-    def image(self, sample: Sample) -> NDArray[np.uint8]:
-        return np.asarray(cv2.LUT(super().image(sample), self.condition.table()), np.uint8)
-
-
 def _latencies_ms(models: list[Path], dataset: Dataset, timed_images: int) -> list[float]:
     """The models take turns at each image and their best turns count, so that other work hardly sways the result."""
     detectors = [open_detector(model) for model in models]
-    images = map(dataset.image, dataset.samples[:: max(len(dataset.samples) // timed_images, 1)][:timed_images])
+    samples = dataset.samples[:: max(len(dataset.samples) // timed_images, 1)][:timed_images]
+    images = map(dataset.image, tqdm(samples, "timing", unit="image", disable=None, leave=False))
     times = [[[median_latency_ms(each, [image]) for each in detectors] for _ in range(_TURNS)] for image in images]
     return np.median(np.min(times, axis=1), axis=0).tolist()
 
 
 def try_models(models: list[Path], dataset: Dataset, gate: GateConfig, timed_images: int) -> list[Showing]:
-    plain = dataset.name, dataset.classes, dataset.category_ids, dataset.samples, dataset.encoded
-    showings = []
-    for model, latency_ms in zip(models, _latencies_ms(models, dataset, timed_images), strict=True):
-        detector = open_detector(model, threads=1)
-        treated = {name: detect_with_onnx(detector, _Treated(*plain, kind)) for name, kind in gate.conditions.items()}
-        showings.append(Showing(detector.classes, detect_with_onnx(detector, dataset), treated, latency_ms))
-    return showings
+    detectors, conditions = [open_detector(model, threads=1) for model in models], gate.conditions
+    found = iter(detect_with_onnx(list(product(detectors, [Condition(), *conditions.values()])), dataset))
+    return [
+        Showing(detector.classes, next(found), {name: next(found) for name in conditions}, latency_ms)
+        for detector, latency_ms in zip(detectors, _latencies_ms(models, dataset, timed_images), strict=True)
+    ]

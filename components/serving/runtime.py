@@ -15,6 +15,7 @@ METADATA_KEY = "lowlight"
 PADDING = 114
 MAX_PIXELS = 250_000_000  # the largest phone cameras give 200 million
 
+_NMS_BLOCK = 128
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _NETPBM = re.compile(rb"P[1-6fF]" + rb"(?:\s|#[^\n]*\n)+(\d{1,12})" * 2 + rb"(?:(?:\s|#[^\n]*\n)+(\d{1,5})\s)?")
 _JPEG_SEGMENT = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
@@ -154,6 +155,13 @@ class Found(NamedTuple):
     labels: NDArray[np.int64]  # [found], positions in the model's classes
 
 
+def _suppresses(first: NDArray[np.float32], second: NDArray[np.float32], iou: float) -> NDArray[np.bool_]:
+    """[6, m] and [6, n], each x1, y1, x2, y2, area and label -> [m, n]: same class and overlap above `iou`."""
+    one, other = first[:, :, None], second[:, None]
+    shared = (np.minimum(one[2:4], other[2:4]) - np.maximum(one[:2], other[:2])).clip(0).prod(0)
+    return (shared > (one[4] + other[4] - shared) * np.float32(iou)) & (one[5] == other[5])
+
+
 def suppress(
     boxes_xyxy: NDArray[np.float32],
     scores: NDArray[np.float32],
@@ -167,17 +175,20 @@ def suppress(
     finite = np.flatnonzero(np.isfinite(boxes_xyxy[anchors]).all(1))
     order = finite[np.argsort(-scores[anchors[finite], labels[finite]], kind="stable")[:candidates]]
     anchors, labels = anchors[order], labels[order]
-    low, high = boxes_xyxy[anchors, :2], boxes_xyxy[anchors, 2:]
-    areas = (high - low).prod(1)
-    alive = np.ones(len(anchors), bool)
-    kept: list[int] = []
-    while len(kept) < keep and alive.any():
-        kept.append(best := int(alive.argmax()))
-        alive[best] = False
-        rivals = np.flatnonzero(alive & (labels == labels[best]))
-        sides = np.maximum(np.minimum(high[rivals], high[best]) - np.maximum(low[rivals], low[best]), 0)
-        shared = sides[:, 0] * sides[:, 1]
-        alive[rivals[shared > (areas[best] + areas[rivals] - shared) * np.float32(iou)]] = False
+    boxes = boxes_xyxy[anchors].T
+    columns = np.vstack([boxes, (boxes[2:] - boxes[:2]).prod(0), labels], dtype=np.float32)
+    kept = np.empty(0, np.intp)
+    # A block at a time: it meets the boxes kept so far, and then itself.
+    for start in range(0, len(anchors), _NMS_BLOCK):
+        block = np.arange(start, min(start + _NMS_BLOCK, len(anchors)))
+        block = block[~_suppresses(columns.take(kept, 1), columns.take(block, 1), iou).any(0)]
+        pairs = np.triu(_suppresses(columns.take(block, 1), columns.take(block, 1), iou), 1)
+        alive = np.ones(len(block), bool)
+        for row in np.flatnonzero(pairs.any(1)):
+            if alive[row]:
+                alive[pairs[row]] = False
+        if len(kept := np.append(kept, block[alive])[:keep]) == keep:
+            break
     return Found(boxes_xyxy[anchors[kept]], scores[anchors[kept], labels[kept]], labels[kept])
 
 

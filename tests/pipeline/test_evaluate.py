@@ -19,7 +19,7 @@ from components.evaluation.scoring import mean_average_precision
 from components.evaluation.served import detect_with_onnx
 from components.evaluation.stored import detections_path, read_detections, read_results
 from components.files import write_json
-from components.lighting import LightingConditions, write_treatment
+from components.lighting import Condition, LightingConditions, write_treatment
 from components.serving.export import export_onnx
 from components.serving.model_files import open_detector
 from components.serving.runtime import OnnxDetector
@@ -36,7 +36,7 @@ SPLIT = {"train": ["0.png"], "val": [f"{n}.png" for n in range(1, 7)], "test": [
 def labelled_by(weights):
     """Pictures whose truth is the model's own detections above 0.1, so the right scores are known."""
     dataset = pictured([picture(seed, 300, 200) for seed in range(14)])
-    found = detect_with_onnx(OnnxDetector(export_onnx(weights), threads=1), dataset, confidence=0.1)
+    [found] = detect_with_onnx([(OnnxDetector(export_onnx(weights), threads=1), Condition())], dataset, confidence=0.1)
     samples = []
     for position, sample in enumerate(dataset.samples):
         own = found[found.image == position]

@@ -9,6 +9,9 @@ import torch
 from components.data.cache import decode_dataset
 from components.evaluation.inference import detect_images
 from components.evaluation.served import detect_with_onnx
+from components.lighting import Condition
+from components.promotion_config import GateConfig
+from components.promotion_trial import try_models
 from components.serving.export import export_onnx
 from components.serving.gathered_sampling import sample_by_gathering
 from components.serving.runtime import OnnxDetector, suppress
@@ -40,7 +43,7 @@ def test_serving_finds_what_validation_finds(exported, tmp_path):
     dataset = pictured([picture(0, 200, 110), picture(1, 47, 80)])
     network = fused(load_weights(exported[0]).detector)
     validated = detect_images(network, dataset, decode_dataset(dataset, 96, tmp_path), torch.device("cpu"))
-    served = detect_with_onnx(OnnxDetector(exported[1], threads=1), dataset)
+    [served] = detect_with_onnx([(OnnxDetector(exported[1], threads=1), Condition())], dataset)
     # Rounding may swap two rows whose scores nearly tie.
     rows = [
         np.column_stack([each.image, each.label, each.boxes_xyxy, 100 * each.score]) for each in (validated, served)
@@ -90,3 +93,15 @@ def test_the_two_suppressions_are_equal(seed):
     for served, validated in zip(suppress(boxes, scores, **options), batched[1:], strict=True):
         assert len(served) > 50
         assert np.array_equal(served, validated)
+
+
+def test_the_gate_sees_each_model_under_each_condition(tmp_path):
+    gate, images = GateConfig(), [picture(seed) for seed in range(3)]
+    models = [tmp_path / f"{seed}.onnx" for seed in range(2)]
+    for seed, path in enumerate(models):
+        path.write_bytes(export_onnx(write_model(path.with_suffix(".safetensors"), "yolov8n", seed)))
+    for path, showing in zip(models, try_models(models, pictured(images), gate, timed_images=1), strict=True):
+        detector, shown = OnnxDetector(path, threads=1), {"plain": showing.detections, **showing.treated}
+        for name, condition in {"plain": Condition(), **gate.conditions}.items():
+            expected = [detector.detect(condition.table()[image], 0.001).scores for image in images]
+            assert np.array_equal(shown[name].score, np.concatenate(expected))
