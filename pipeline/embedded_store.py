@@ -43,17 +43,22 @@ class EmbeddedStore:
                 f"{self.file} cannot be used: {error}. If it is damaged, move it away, and `dvc repro` fills a new one."
             ) from error
 
-    def _holds(self, query: str, value: str) -> bool:
+    def _first(self, query: str, *values: str) -> int | None:
         if not self.file.exists():
-            return False
+            return None
         with self._transaction() as database:
-            return database.execute(query, [value]).fetchone() is not None
+            return next((found for (found,) in database.execute(query, values)), None)
 
     def has_run(self, run_id: str) -> bool:
-        return self._holds("SELECT 1 FROM runs WHERE run_uuid = ?", run_id)
+        return bool(self._first("SELECT 1 FROM runs WHERE run_uuid = ?", run_id))
 
     def has_model(self, name: str) -> bool:
-        return self._holds("SELECT 1 FROM registered_models WHERE name = ?", name)
+        return bool(self._first("SELECT 1 FROM registered_models WHERE name = ?", name))
+
+    def latest_experiment(self) -> int:
+        """That of the newest run, or else MLflow's default one."""
+        newest = "SELECT experiment_id FROM runs WHERE lifecycle_stage = 'active' ORDER BY start_time DESC LIMIT 1"
+        return self._first(newest) or 0
 
     def follow_move(self) -> None:
         """MLflow records absolute paths, which a moved or copied workspace must not keep."""

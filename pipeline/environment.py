@@ -25,6 +25,7 @@ def keep_local() -> None:
         os.environ.setdefault(name, value)
     # MLflow's own 7 are four silent minutes. Training outlasts an outage by itself.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")  # it is drawn into logs too
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")  # the address may hold a password
 
 

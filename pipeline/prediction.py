@@ -37,9 +37,15 @@ def _model_file(model: str) -> Iterator[Path]:
 
         with tempfile.TemporaryDirectory() as folder:
             yield download_onnx(model, Path(folder))
+    elif (trained := workspace.model(model).weights).is_file() and not Path(model).is_file():
+        yield trained
+    elif Path(model).exists():
+        yield Path(model)
     else:
-        trained = workspace.model(model).weights
-        yield trained if trained.is_file() and not Path(model).is_file() else Path(model)
+        raise UserError(
+            f"{model} is missing. Name a weights or ONNX file, a model that was trained in this workspace, "
+            "or a registered one, as in models:/NAME@champion."
+        )
 
 
 def _check_confidence(confidence: float | None) -> None:

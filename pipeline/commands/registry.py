@@ -22,7 +22,10 @@ def _checked(reason: str | None) -> str | None:
 
 @app.command()
 def register(model: ModelName = None, overrides: Overrides = None) -> None:
-    """Add each model to the registry; the best becomes the challenger, or the first champion."""
+    """Add each model to the registry.
+
+    The best becomes the challenger, or the first champion.
+    """
     workspace, params = open_workspace(overrides)
     from pipeline.stages import register as stage
 
@@ -51,7 +54,7 @@ def compare(
     limit: Annotated[int, typer.Option(min=1, help="How many of the newest to list.")] = 20,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show which version or run is best on validation, and what it costs."""
+    """Show which version or run is best, and what it costs."""
     if names and runs:
         raise UserError("--runs lists the dataset's runs, and takes no names. Leave it out to compare named runs.")
     workspace, params = open_workspace(overrides)

@@ -47,9 +47,11 @@ def _table(rows: list[Row]) -> list[str]:
 def _verdict(rows: list[Row], metric: str) -> list[str]:
     key = f"val/{metric}"
     scored = [row for row in rows if key in row.figures]
-    if len(scored) < 2 or scored[0].data_hash is None:
+    # A version and the run that it came from are one model.
+    rivals = [row for row in scored[1:] if (row.version and scored[0].version) or row.run_id != scored[0].run_id]
+    if not rivals or scored[0].data_hash is None:
         return []
-    best, second = scored[:2]
+    best, second = scored[0], rivals[0]
     lead = 100 * (best.figures[key] - second.figures[key])
     ratios = [
         f"{best.figures[cost] / second.figures[cost]:.2f}× the {word}"

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import logging
 import tempfile
 from dataclasses import dataclass
 from functools import cached_property
@@ -69,6 +70,8 @@ class Package:
         return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 
     def write(self, folder: Path, model: Model) -> None:
+        # It warns of an environment without pip, such as one that uv made, though the model needs none.
+        logging.getLogger("mlflow.utils.environment").setLevel(logging.ERROR)
         # Python imports a name once, so versions with different code can share a process only under different names.
         module = f"lowlight_model_{self.digest[:12]}"
         with tempfile.TemporaryDirectory() as scratch:

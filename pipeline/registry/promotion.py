@@ -39,7 +39,8 @@ def _trial(workspace: Workspace, params: Params, ours: StoredPackage, theirs: St
         return [str(error)], evidence
 
     count, left_out = len(images.samples), len(val.samples) - len(images.samples)
-    log.info("Scoring both on %d validation images, without %d that either was trained on", count, left_out)
+    without = f", without {left_out} that either was trained on" if left_out else ""
+    log.info("Timing and scoring both on %d validation images%s", count, without)
     challenger, champion = try_models([ours.onnx, theirs.onnx], images, gate, params.evaluate.timed_images)
     verdict = judge(images, challenger, champion, gate, scoring)
     evidence |= {"images": count, "left_out": left_out, "gain": verdict.gain._asdict(), "notes": verdict.notes}
@@ -95,7 +96,9 @@ def promote(
             raise UserError(f"{registry.name} has no challenger. Run `lowlight register` first, or name a version.")
         ours = _named(registry, number)
         if number == champion:
-            print(f"{'There is no challenger. ' * by_alias}The champion of {registry.name} is {ours}; nothing changed.")
+            print(f"The champion of {registry.name} is {ours}; nothing changed.")
+            if by_alias:
+                print("There is no challenger. `lowlight promote VERSION` tests any other version.")
             return True
         if champion is not None:
             print(f"{registry.name}: {ours} against the champion, {_named(registry, champion)}")

@@ -15,6 +15,17 @@ def test_versions_are_ranked_on_validation_with_their_cost(bench):
     assert bench.run("compare", "2", f"models:/{bench.registry.name}@champion", "v2").splitlines() == lines
 
 
+def test_a_version_is_not_set_against_its_own_run(bench):
+    client = bench.registry.client
+    run_id = client.create_run("0").info.run_id
+    bench.evaluated("a", 16, run_id)
+    bench.run("register", "a")
+    bench.add("b", 10)
+    client.set_tag(run_id, "lowlight.data_hash", bench.registry.versions()[1].tags["lowlight.data_hash"])
+    client.log_metric(run_id, "val/map50_95", 0.8)
+    assert "v1 a @champion leads v2 b" in bench.run("compare", "1", run_id, "2")
+
+
 def test_scores_on_different_data_are_not_ranked_together(bench):
     bench.add("a", 10)
     bench.split(range(5))

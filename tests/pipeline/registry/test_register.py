@@ -113,6 +113,8 @@ def test_bad_addresses_get_one_message(bench, tmp_path, monkeypatch):
     for address in (f"{name}@challenger", f"{name}/2", "other@champion"):
         with pytest.raises(UserError, match=r"cannot be fetched: .*not found"):
             download_onnx(f"models:/{address}", tmp_path)
+    with pytest.raises(UserError, match="Registered models: Ann's"):
+        download_onnx("models:/other/1", tmp_path)
     with pytest.raises(UserError, match="names no version"):
         download_onnx(f"models:/{name}", tmp_path)
     monkeypatch.chdir(tmp_path)
