@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
+from components.data.cache import decode_dataset
 from components.errors import UserError
 from components.hardware import best_device
 from components.lighting import read_ranges
@@ -80,4 +81,8 @@ def run(
             for training in trainings:
                 training.finish(lambda order, _: work(order, best_device()))
         else:
+            if not site.is_cluster:
+                # While Ray starts, which leaves cores idle. The workers find it done, or meet the same error.
+                size = trainings[0].run.recipe.image_size
+                in_background(lambda: decode_dataset(data.train, size, workspace.decoded))
             _side_by_side(trainings, site)
