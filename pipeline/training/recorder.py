@@ -98,8 +98,8 @@ class Recorder(Record):
         values = {"model": request.model, "dataset": dataset, **run.settings, **asdict(request.architecture)}
         values |= {"workers": workers, "data.split": data.ratio, "train_images": len(data.train.samples)}
         super().__init__(workspace, dataset, key, name, tags, values)
-        # A trial is never evaluated.
-        tracking.lead_with(self.client, self.run_id, "epoch/val_map50_95" if child else "accuracy/val_map50_95")
+        if not child:  # a trial is never evaluated
+            tracking.lead_with(self.client, self.run_id, "accuracy/val_map50_95")
         from mlflow.entities import Dataset, DatasetInput, InputTag
 
         source = Dataset(dataset, request.data_hash[:32], "local", '{"uri": "data/shards"}')
