@@ -100,4 +100,4 @@ study: # `lowlight study NAME`; its rows inherit train.* (see docs/studies.md)
 cluster: # see docs/cluster.md
   address: auto # where train, tune and study run: local, http://HOST:8265, rayjob://NAMESPACE/TEMPLATE; auto follows RAY_ADDRESS
   storage: auto # of checkpoints: an s3:// address or a folder; auto is .lowlight here, and the DVC remote in a job
-  wait_minutes: 15 # for nodes, for a lost connection, and for MLflow at the end of a run
+  wait_minutes: 15 # for nodes, for storage, for a lost connection, and for MLflow at the end of a run
