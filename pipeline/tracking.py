@@ -72,15 +72,18 @@ def lead_with(client: "MlflowClient", run_id: str, metric: str) -> None:
 
 def when_reachable(record: Callable[[], None], wait_seconds: float, safe: str) -> None:
     """Repeats `record` while the server is down. `safe` tells the user what is not lost."""
-    from mlflow.exceptions import MlflowException
-    from requests import RequestException
-
     deadline, told = time.monotonic() + wait_seconds, False
     while True:
         try:
             record()
             return
-        except (MlflowException, RequestException) as error:
+        except Exception as error:
+            # Not before `record`, which may wait for a thread that is importing MLflow: two at once break it.
+            from mlflow.exceptions import MlflowException
+            from requests import RequestException
+
+            if not isinstance(error, MlflowException | RequestException):
+                raise
             refused = isinstance(error, MlflowException) and error.get_http_status_code() < 500
             if refused or time.monotonic() >= deadline:
                 raise UserError(

@@ -1,6 +1,7 @@
 """What a user opens after `dvc repro`: the report, MLflow's comparison page, and DVC's metrics and plots."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -82,6 +83,12 @@ def test_mlflow_compares_the_runs_and_shows_the_report(workspace, browser, tmp_p
     with mlflow_server(workspace, tmp_path / "server.log") as address:
         runs = trained_runs(address, workspace)
         page, _ = new_page(browser, viewport={"width": 1400, "height": 1900})
+        page.goto(re.search(r"Open (\S+)", (tmp_path / "server.log").read_text())[1])
+        for listed in runs:
+            page.get_by_text(listed["info"]["run_name"]).first.wait_for()
+        page.close()
+
+        page, _ = new_page(browser, viewport={"width": 1400, "height": 1900})
         page.goto(comparison_address(address, runs))
 
         def row(heading):
@@ -90,6 +97,8 @@ def test_mlflow_compares_the_runs_and_shows_the_report(workspace, browser, tmp_p
             return [cell.strip() for cell in found.locator("td").all_inner_texts()]
 
         assert row("model") == list(MODELS)
+        # The plot has an axis for one metric alone.
+        page.locator(".parcoords .axis-title", has_text="accuracy/val_map50_95").wait_for(state="attached")
         assert [name.split()[0] for name in row("Run Name:")] == list(MODELS)
         for part, key in (("cost", "size_mb"), ("cost", "latency_ms"), ("test", "map50_95")):
             stored = [metrics_of(workspace, name)[part][key] for name in MODELS]
