@@ -9,7 +9,10 @@ app = typer.Typer()
 
 @app.command()
 def pack(overrides: Overrides = None) -> None:
-    """Push the data, upload the code and parameters, and print the working_dir for a RayJob."""
+    """Upload the workspace for a RayJob.
+
+    Pushes the data, uploads the code and parameters, and prints the working_dir.
+    """
     from pipeline.params import section_of
 
     workspace, params = open_workspace(overrides)

@@ -13,7 +13,7 @@ app = typer.Typer()
 
 @app.command()
 def download(overrides: Overrides = None) -> None:
-    """Fetch and check data.source, and write its shards and a data report."""
+    """Fetch and check data.source, and write shards and a report."""
     from pipeline.stages import download as stage
 
     stage.run(*open_workspace(overrides))

@@ -18,7 +18,7 @@ def tune(
     overrides: Overrides = None,
     apply: Annotated[bool, typer.Option("--apply", help="Write the winner into params.yaml.")] = False,
 ) -> None:
-    """Search for the settings that do best on validation, continuing if it was stopped."""
+    """Search for the best settings, or continue a search."""
     workspace, params = open_workspace(overrides)
     if search is None:
         for name, declared in map(params.tune.search, params.tune.searches):
@@ -61,7 +61,7 @@ def study(
         Path | None, typer.Option(metavar="DIR", help="For dark-quality: pictures in low/, references in high/.")
     ] = None,
 ) -> None:
-    """Run one of the papers' tables over several seeds, reusing finished runs."""
+    """Run one of the papers' tables over several seeds."""
     if name is None:
         from components.studies.catalogue import STUDIES
 

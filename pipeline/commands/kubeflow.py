@@ -25,7 +25,7 @@ def kubeflow(
     experiment: Annotated[str, typer.Option(metavar="NAME", help="Kubeflow's experiment for the run.")] = "lowlight",
     overrides: Overrides = None,
 ) -> None:
-    """Compile or submit the Kubeflow pipeline, with this workspace's parameters and DVC remote."""
+    """Compile or submit this workspace's Kubeflow pipeline."""
     if not output and not host:
         raise UserError("Give --output FILE to compile the pipeline, or --host URL to start a run.")
     if host and not host.startswith(("http://", "https://")):

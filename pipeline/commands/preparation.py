@@ -9,7 +9,7 @@ app = typer.Typer()
 
 @app.command()
 def split(overrides: Overrides = None) -> None:
-    """Split the images into train, val and test, keeping copies of a picture on one side."""
+    """Split into train, val and test, keeping copies together."""
     from pipeline.stages import split as stage
 
     stage.run(*open_workspace(overrides))
@@ -17,7 +17,7 @@ def split(overrides: Overrides = None) -> None:
 
 @app.command()
 def augment(overrides: Overrides = None) -> None:
-    """Record the gamma and contrast treatment for training and evaluation, and draw a preview."""
+    """Record and preview the gamma and contrast treatment."""
     from pipeline.stages import augment as stage
 
     stage.run(*open_workspace(overrides))

@@ -26,7 +26,7 @@ def train(
     ] = None,
     register: Annotated[bool, typer.Option("--register", help="Then evaluate and register the models.")] = False,
 ) -> None:
-    """Train each model, here or on a cluster, continuing from its checkpoint if there is one."""
+    """Train or resume each model, here or on a cluster."""
     workspace, params = open_workspace(overrides)
     names = params.model_names(model)
     if resume and fresh:

@@ -39,7 +39,7 @@ def describe(record: EpochRecord, epochs: int) -> str:
     line = f"epoch {record.epoch}/{epochs}  box {record.loss_box:.3f}  class {record.loss_class:.3f}"
     line += f"  dfl {record.loss_dfl:.3f}  {record.images_per_second:.1f} images/s"
     if record.val_map50 is not None:
-        line += f"  val mAP50 {record.val_map50:.3f}  mAP50-95 {record.val_map50_95:.3f}"
+        line += f"  val mAP50 {record.val_map50:.1%}  mAP50-95 {record.val_map50_95:.1%}"
     return line
 
 

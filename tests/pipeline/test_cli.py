@@ -24,6 +24,10 @@ def test_pytorchs_threads_do_not_spin_for_long(tmp_path, monkeypatch):
     assert "GOMP_SPINCOUNT = '3000'" in run(tmp_path, "lowlight", "summary", "yolov8n")
 
 
+def test_help_cuts_no_summary_short(tmp_path):
+    assert "..." not in run(tmp_path, "lowlight", "--help").partition("Commands:")[2]
+
+
 def test_summary_needs_no_workspace(tmp_path):
     summary = json.loads(run(tmp_path, "lowlight", "summary", "Dark-YOLO", "--json"))
     assert (summary["parameters"], summary["enhancer_parameters"]) == (2_743_323, 252)
