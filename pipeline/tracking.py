@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import re
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,13 +11,11 @@ from typing import TYPE_CHECKING
 from components.errors import UserError
 from components.files import replacing
 from pipeline.embedded_store import embedded_store, sqlite_uri
+from pipeline.training.outages import wait_out
 from pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-
-_SECONDS_BETWEEN_ATTEMPTS = 3
-log = logging.getLogger(__name__)
 
 
 def connect(workspace: Workspace) -> "MlflowClient":
@@ -70,29 +67,26 @@ def lead_with(client: "MlflowClient", run_id: str, metric: str) -> None:
         client.log_metric(run_id, metric, math.nan, step=0)
 
 
+def _http_status(error: Exception) -> int:
+    """Of a call to MLflow that failed, with no reply as 503. For any other error, 0."""
+    # Not sooner, since the call may wait for a thread that is importing MLflow: two at once break it.
+    from mlflow.exceptions import MlflowException
+    from requests import RequestException
+
+    if isinstance(error, MlflowException):
+        return error.get_http_status_code()
+    return 503 if isinstance(error, RequestException) else 0
+
+
 def when_reachable(record: Callable[[], None], wait_seconds: float, safe: str) -> None:
     """Repeats `record` while the server is down. `safe` tells the user what is not lost."""
-    deadline, told = time.monotonic() + wait_seconds, False
-    while True:
-        try:
-            record()
-            return
-        except Exception as error:
-            # Not before `record`, which may wait for a thread that is importing MLflow: two at once break it.
-            from mlflow.exceptions import MlflowException
-            from requests import RequestException
-
-            if not isinstance(error, MlflowException | RequestException):
-                raise
-            refused = isinstance(error, MlflowException) and error.get_http_status_code() < 500
-            if refused or time.monotonic() >= deadline:
-                raise UserError(
-                    f"{safe}, but MLflow did not take it. Mend that, and run this again: {error}"
-                ) from error
-        if not told:
-            told = True
-            log.warning("%s. Waiting up to %g minutes for MLflow.", safe, wait_seconds / 60)
-        time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
+    notice = f"{safe}. Waiting up to {wait_seconds / 60:g} minutes for MLflow."
+    try:
+        wait_out(record, lambda error: _http_status(error) >= 500, wait_seconds, notice)
+    except Exception as error:
+        if _http_status(error):
+            raise UserError(f"{safe}, but MLflow did not take it. Mend that, and run this again: {error}") from error
+        raise
 
 
 def metric_name(text: str) -> str:

@@ -27,14 +27,15 @@ log = logging.getLogger(__name__)
 
 def _train(workspace: Workspace, search: PlannedSearch, capacity: Capacity, family: Family) -> tuple[list[Trial], str]:
     """The trials, best first, and a remark if the time ran out."""
-    config, ledger = search.params.tune, Ledger(RunStore(workspace.searches), f"{search.name}-{search.key}.json")
+    config, wait_seconds = search.params.tune, capacity.site.wait_seconds
+    ledger = Ledger(RunStore(workspace.searches), f"{search.name}-{search.key}.json", wait_seconds)
 
     def on_change(trial: Trial) -> None:
         ledger.note(trial)
         family.update(trial)
 
     trials = search.known_trials(ledger)
-    roster = Roster(search.source(trials), workspace.runs, on_change)
+    roster = Roster(search.source(trials), workspace.runs, on_change, wait_seconds)
     seconds = None if config.hours is None else 3600 * config.hours - ledger.seconds
     run_trials(workspace, roster, search.count, capacity, search.halving, seconds, ledger.keep_time)
     ledger.save()

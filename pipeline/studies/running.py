@@ -113,7 +113,8 @@ def run(
         if study.kind == "enhancers":
             score_enhancers(workspace, cells, rows, files)
         else:
-            run_trials(workspace, Roster(iter(trials), workspace.runs, family.update), len(trials), capacity)
+            roster = Roster(iter(trials), workspace.runs, family.update, capacity.site.wait_seconds)
+            run_trials(workspace, roster, len(trials), capacity)
             notes = score_detectors(workspace, study, cells, rows, params.evaluate.timed_images)
         if detections:
             notes.append("Outside rows are scored from the files given. How they were trained is not known here.")

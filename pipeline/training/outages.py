@@ -1,4 +1,4 @@
-"""A driver waits for object storage that is away, since its end would be the end of every run that it drives."""
+"""A driver waits for a service that is away, since its end would be the end of every run that it drives."""
 
 import logging
 import time
@@ -12,7 +12,24 @@ _SECONDS_BETWEEN_ATTEMPTS = 3
 log = logging.getLogger(__name__)
 
 
-def _is_outage(error: Exception) -> bool:
+def wait_out(action: Callable[[], T], is_outage: Callable[[Exception], bool], wait_seconds: float, notice: str) -> T:
+    """Repeats `action`, which must be safe to repeat, while the service is down. Raises its error after the wait."""
+    deadline = None
+    while True:
+        try:
+            return action()
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            if deadline is None:
+                deadline = time.monotonic() + wait_seconds
+                log.warning("%s", notice)
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
+
+
+def _storage_is_away(error: Exception) -> bool:
     """No reply, or a server's error, which s3fs wraps in an OSError. A refusal is neither."""
     from botocore import exceptions
 
@@ -22,17 +39,10 @@ def _is_outage(error: Exception) -> bool:
 
 
 def when_storage_answers(action: Callable[[], T], wait_seconds: float) -> T:
-    """Repeats `action`, which must be safe to repeat, while the storage is down."""
-    deadline = None
-    while True:
-        try:
-            return action()
-        except Exception as error:
-            if not _is_outage(error):
-                raise
-            if deadline is None:
-                deadline = time.monotonic() + wait_seconds
-                log.warning("The storage does not answer. Waiting up to %g minutes for it.", wait_seconds / 60)
-            if time.monotonic() >= deadline:
-                raise UserError(f"The storage did not come back within cluster.wait_minutes: {error}") from error
-        time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
+    notice = f"The storage does not answer. Waiting up to {wait_seconds / 60:g} minutes for it."
+    try:
+        return wait_out(action, _storage_is_away, wait_seconds, notice)
+    except Exception as error:
+        if _storage_is_away(error):
+            raise UserError(f"The storage did not come back within cluster.wait_minutes: {error}") from error
+        raise

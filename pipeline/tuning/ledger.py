@@ -6,6 +6,7 @@ from typing import Any
 
 from components.errors import UserError
 from components.training.store import RunStore
+from pipeline.training.outages import when_storage_answers
 from pipeline.tuning.trial import Trial
 
 FORMAT_VERSION = 1
@@ -13,8 +14,8 @@ _SECONDS_BETWEEN_SAVES = 15
 
 
 class Ledger:
-    def __init__(self, store: RunStore, name: str) -> None:
-        self.store, self.name, self.opened_at = store, name, time.monotonic()
+    def __init__(self, store: RunStore, name: str, wait_seconds: float = 0) -> None:
+        self.store, self.name, self.wait_seconds, self.opened_at = store, name, wait_seconds, time.monotonic()
         self.saved_at, path = self.opened_at, f"{store.address}/{name}"
         stored: dict[str, Any] = {"format_version": FORMAT_VERSION, "seconds": 0, "trials": {}}
         try:
@@ -45,6 +46,5 @@ class Ledger:
 
     def save(self) -> None:
         self.saved_at = time.monotonic()
-        self.store.write_json(
-            self.name, {"format_version": FORMAT_VERSION, "seconds": self.seconds, "trials": self.entries}
-        )
+        content = {"format_version": FORMAT_VERSION, "seconds": self.seconds, "trials": self.entries}
+        when_storage_answers(lambda: self.store.write_json(self.name, content), self.wait_seconds)

@@ -14,6 +14,7 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
 from components.errors import UserError
+from pipeline.training.outages import when_storage_answers
 from pipeline.training.seats import free_seats
 from pipeline.tuning.attempt import Assignment, Attempt, cause_of_death
 from pipeline.tuning.capacity import Capacity
@@ -110,8 +111,8 @@ class _Observer(tune.Callback):
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         store = self.roster.running[trial.trial_id].run.store
-        free_seats(store)
-        self.roster.end(trial.trial_id, cause_of_death(store))
+        when_storage_answers(lambda: free_seats(store), self.wait_seconds)
+        self.roster.end(trial.trial_id, when_storage_answers(lambda: cause_of_death(store), self.wait_seconds))
 
 
 def tune_trials(
@@ -140,7 +141,8 @@ def tune_trials(
             introduce(each)
         if trial is None:
             return None if roster.waiting else Searcher.FINISHED
-        return {"assignment": Assignment(trial.plan.order(workspace, trial.run), capacity, metric)}
+        order = when_storage_answers(lambda: trial.plan.order(workspace, trial.run), capacity.site.wait_seconds)
+        return {"assignment": Assignment(order, capacity, metric)}
 
     tune.run(
         TrialProcess,

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from components.training.progress import Progress
 from pipeline.training.monitor import describe
+from pipeline.training.outages import when_storage_answers
 from pipeline.training.runs import checked_progress, read_progress
 from pipeline.tuning.trial import Trial
 
@@ -14,8 +16,10 @@ log = logging.getLogger(__name__)
 class Roster:
     """Takes a trial from `source` only when there is room for it, so that a sampler knows every result so far."""
 
-    def __init__(self, source: Iterator[Trial], storage: str, on_change: Callable[[Trial], None]) -> None:
-        self.source, self.storage, self.on_change = source, storage, on_change
+    def __init__(
+        self, source: Iterator[Trial], storage: str, on_change: Callable[[Trial], None], wait_seconds: float = 0
+    ) -> None:
+        self.source, self.storage, self.on_change, self.wait_seconds = source, storage, on_change, wait_seconds
         self.trials: list[Trial] = []
         self.running: dict[str, Trial] = {}  # by Ray Tune's id
         self.waiting: Trial | None = None
@@ -31,7 +35,7 @@ class Roster:
                     return None
                 trial.run, trial.progress, trial.state, trial.error = twin.run, twin.progress, twin.state, twin.error
             elif is_new:
-                trial.open(self.storage)
+                when_storage_answers(partial(trial.open, self.storage), self.wait_seconds)
             if not trial.ended:
                 return trial
             log.info("%s: %s", trial.label, "already trained" if trial.state == "finished" else f"{trial.state} before")
@@ -59,7 +63,7 @@ class Roster:
 
     def follow(self) -> None:
         for trial in self.running.values():
-            progress = read_progress(trial.run.store)
+            progress = when_storage_answers(partial(read_progress, trial.run.store), self.wait_seconds)
             if len(progress.history) > len(trial.progress.history):
                 self._advance(trial, progress)
                 self.on_change(trial)
@@ -67,7 +71,7 @@ class Roster:
     def end(self, trial_id: str, error: str = "", cut_short: bool = False) -> None:
         """`cut_short` leaves the trial to be continued another time."""
         trial = self.running.pop(trial_id)
-        self._advance(trial, checked_progress(trial.run.store))
+        self._advance(trial, when_storage_answers(partial(checked_progress, trial.run.store), self.wait_seconds))
         if trial.progress.finished:
             trial.state = "finished"
         elif error:

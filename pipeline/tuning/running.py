@@ -8,7 +8,6 @@ from typing import NamedTuple
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from pipeline.training.outages import when_storage_answers
 from pipeline.tuning.capacity import Capacity
 from pipeline.tuning.roster import Roster
 from pipeline.workspace import Workspace
@@ -41,10 +40,10 @@ def run_trials(
     bar = tqdm(desc="trials", total=count, initial=len(roster.trials), bar_format=shape, disable=None, leave=False)
 
     def look() -> None:
-        when_storage_answers(roster.follow, capacity.site.wait_seconds)
+        roster.follow()
         left = sum(1 - len(trial.progress.history) / trial.run.recipe.epochs for trial in roster.running.values())
         bar.update(len(roster.trials) - left - bar.n)
-        when_storage_answers(each_second, capacity.site.wait_seconds)
+        each_second()
 
     try:
         with (

@@ -4,10 +4,12 @@ import csv
 import re
 import shlex
 import time
+from itertools import count
 from unittest.mock import MagicMock
 
 import pytest
 import torch
+from botocore.exceptions import EndpointConnectionError
 
 from components.errors import UserError
 from components.training.checkpoints import checkpoint_names, load_checkpoint
@@ -15,6 +17,7 @@ from components.training.store import RunStore
 from pipeline.params import load_params
 from pipeline.schema import parse_yaml
 from pipeline.stages import tune
+from pipeline.training import outages
 from pipeline.training.plans import open_data, plan_training
 from pipeline.training.runs import open_run
 from pipeline.training.site import Site, this_machine
@@ -232,3 +235,34 @@ def test_a_search_in_which_nothing_finishes_names_the_cause_and_writes_nothing(w
     with pytest.raises(UserError, match=r"no winner\. groups=1: too big"):
         search_with("groups", lambda _: "too big")
     assert not workspace.outputs.exists()
+
+
+def test_a_search_goes_on_after_an_outage_at_any_call_to_its_storage(tmp_path, monkeypatch):
+    monkeypatch.setattr(outages, "_SECONDS_BETWEEN_ATTEMPTS", 0)
+    workspace = small_workspace(tmp_path)
+    search, calls = planned(workspace, "groups"), {"made": 0, "failing": -1}
+
+    def unreliable(method):
+        def call(*arguments):
+            calls["made"] += 1
+            if calls["made"] == calls["failing"]:
+                raise EndpointConnectionError(endpoint_url="away")
+            return method(*arguments)
+
+        return call
+
+    for method in (RunStore.names, RunStore.read, RunStore.write):
+        monkeypatch.setattr(RunStore, method.__name__, unreliable(method))
+    for failing in count(1):
+        calls["failing"], store = -1, RunStore(str(tmp_path / f"search{failing}"))
+        ledger = Ledger(store, "ledger.json", wait_seconds=600)
+        roster = Roster(search.source(search.known_trials(ledger)), store.address, ledger.note, wait_seconds=600)
+        calls.update(made=0, failing=failing)
+        trial = roster.start("id")
+        roster.follow()
+        roster.end("id", "it broke")
+        met, calls["failing"] = calls["made"] >= failing, -1
+        assert Ledger(store, "ledger.json").entries[trial.label]["state"] == "failed"
+        if not met:
+            break
+    assert failing > 5
