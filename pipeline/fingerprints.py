@@ -29,9 +29,9 @@ def _forget_what_is_lost(workspace: Workspace, store: EmbeddedStore, models: tup
     for name in models:
         with suppress(*_UNUSABLE):
             run = json.loads((file := workspace.model(name).run).read_bytes())
-            # Only from its checkpoint can `train` record a run again without training it again.
-            checkpoints = Path(workspace.runs, f"{name}-{run['identity']}").glob("*.safetensors")
-            if any(checkpoints) and not store.has_run(run["run_id"]):
+            # Only from a finished checkpoint can `train` record a run again without training it again.
+            progress = json.loads(Path(workspace.runs, f"{name}-{run['identity']}", "progress.json").read_bytes())
+            if progress["finished"] and not store.has_run(run["run_id"]):
                 log.warning("MLflow lacks the run of %s, which `train` will restore from its checkpoint.", name)
                 file.unlink()
     with suppress(*_UNUSABLE):

@@ -2,6 +2,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
 
 import mlflow.artifacts
@@ -10,6 +11,8 @@ import pytest
 
 from components.errors import UserError
 from components.files import write_json
+from components.training.journal import PROGRESS_FILE
+from components.training.progress import Progress
 from pipeline import tracking
 from pipeline.embedded_store import EmbeddedStore
 from pipeline.workspace import Workspace
@@ -53,9 +56,9 @@ def test_what_a_deleted_store_held_is_handed_back_to_dvc(bench, run_id, tmp_path
     copy = enter(shutil.copytree(bench.workspace.root, tmp_path / "copy"), monkeypatch)
     for name in "ab":
         write_json(copy.model(name).run, {"run_id": run_id, "identity": "123"})
-    checkpoint = Path(copy.runs, "a-123", "epoch-1.safetensors")  # b came by `dvc pull`, and has none
-    checkpoint.parent.mkdir(parents=True)
-    checkpoint.touch()
+    # b was stopped half-way here, and its outputs came by `dvc pull`.
+    for name, finished in (("a", True), ("b", False)):
+        write_json(Path(copy.runs, f"{name}-123", PROGRESS_FILE), asdict(Progress(finished=finished)))
 
     def left():
         bench.run("fingerprint")
