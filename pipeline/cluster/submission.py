@@ -130,8 +130,8 @@ def run_on_cluster(workspace: Workspace, params: Params, address: str, arguments
         attempt, state = find_job(jobs, work, made, lambda job: not again and bool(results_of(storage, job).names()))
         name = f"{work}-{attempt}"
         if state is None:
+            counts.write_json(f"{work}.json", attempt)  # first, so that no kill lets the name be used again
             jobs.submit(name, entrypoint, folder, {GIT_VARIABLE: git_state(workspace.root)})
-            counts.write_json(f"{work}.json", attempt)
     try:
         log.info("%s job %s at %s", "Reattached to" if state else "Submitted", name, address)
         follow(jobs, name, 60 * params.cluster.wait_minutes)
