@@ -52,7 +52,7 @@ def _watch_training(folder: Path, *arguments: str, whole: bool) -> tuple[float, 
                     if not whole:
                         process.terminate()
             time.sleep(0.1)
-    if not first_step or (whole and process.returncode):
+    if process.returncode if whole else not first_step:
         sys.exit(f"{' '.join(command)} failed in {folder}")
     return first_step, time.time() - started, peak
 
