@@ -83,7 +83,9 @@ def running_cluster(folder, servers, head_cpus=1):
 
 
 @pytest.fixture(scope="session")
-def ray_cluster(s3_server, tracking_server, tmp_path_factory):
+def ray_cluster(s3_server, tracking_server, tmp_path_factory, missing):
+    if " " in sys.executable:
+        missing("Ray's job server starts no job from a Python whose path has a space")
     with running_cluster(
         tmp_path_factory.mktemp("ray"), s3_server.environment | tracking_server.environment
     ) as cluster:

@@ -1,5 +1,8 @@
 """The step as a GPU runs it, compiled, against the eager one."""
 
+import os
+from functools import partial
+
 import pytest
 import torch
 
@@ -16,11 +19,9 @@ pytestmark = pytest.mark.cluster
 
 @pytest.mark.parametrize(("model", "recipe"), [("dark-yolo", "fast"), ("goi-yolo", "paper")])
 def test_compiled_and_eager_steps_agree(model, recipe, tmp_path, monkeypatch):
-    # Everything up to the generation of kernels, which takes minutes on a CPU and differs on a GPU anyway.
-    compile_ = torch.compile
-    monkeypatch.setattr(
-        torch, "compile", lambda function, **options: compile_(function, backend="aot_eager", **options)
-    )
+    # By default, everything up to the generation of kernels, which takes minutes on a CPU and differs on a GPU anyway.
+    backend = os.environ.get("LOWLIGHT_TEST_COMPILER", "aot_eager")
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
     torch._dynamo.reset()
     job = job_for(tmp_path, model, images=4, recipe=recipe)
     decoded, results = decode_dataset(job.train, 64, job.cache_folder), []
