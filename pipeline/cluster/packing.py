@@ -58,7 +58,10 @@ def job_folder(workspace: Workspace) -> Iterator[Path]:
 def upload(storage: str, folder: Path) -> str:
     """As the zip that a RayJob's `working_dir` takes. Returns its address."""
     if "://" not in storage:
-        raise UserError(f"A RayJob's pods cannot read {storage}. Use a DVC remote or a cluster.storage on S3.")
+        raise UserError(
+            f"A RayJob's pods cannot read {storage}. Use a DVC remote or a cluster.storage on S3. "
+            "If every pod mounts the folder, write it as file://..."
+        )
     content, name = io.BytesIO(), f"{content_hash(folder)[:24]}.zip"
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for path in _files(folder):

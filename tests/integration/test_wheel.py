@@ -87,7 +87,7 @@ def test_init_and_repro_end_with_a_registered_model_and_a_report(workspace):
 
 def test_a_job_that_an_installed_copy_packs_has_all_the_code(installed, workspace, tmp_path):
     run_installed(installed, workspace, "python", "-m", "dvc", "remote", "add", "--default", "storage", tmp_path)
-    run_installed(installed, workspace, "lowlight", "pack")
+    run_installed(installed, workspace, "lowlight", "pack", "--set", f"cluster.storage={tmp_path.as_uri()}/shared")
     (packed,) = tmp_path.rglob("*.zip")
     with zipfile.ZipFile(packed) as archive:
         names = {name.removeprefix("workspace/") for name in archive.namelist()}
