@@ -41,7 +41,7 @@ _STEPS = [
     "predict goi-yolo ../images --json ../boxes.json",
     "score ../images/annotations.json ../detections.json",
 ]
-_SMALL_ONLY = ["tune groups", "study dark-gamma"]  # each is several trainings
+_SMALL_ONLY = ["tune groups", "study dark-gamma"]  # on more data, they would only time training again
 
 
 class Size(NamedTuple):
