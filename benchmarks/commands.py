@@ -95,17 +95,17 @@ def _time_commands(folder: Path, steps: list[str]) -> dict[str, Measured]:
     return times | {step: lowlight(workspace, *step.split()) for step in steps}
 
 
+def _cell(run: Measured | None) -> str:
+    return f"{run.seconds:.1f} s, {run.peak_gb:.1f} GB" if run else ""
+
+
 def commands(scratch: Path) -> None:
     columns = {}
     for name in SIZES:
         # In another process, because a child's peak memory starts from its parent's.
         measure([sys.executable, "-m", __name__, name], scratch)
         columns[name] = _time_commands(scratch / name, _STEPS + _SMALL_ONLY * (name == "small"))
-    rows = [
-        [f"`{step}`", *(f"{run.seconds:.1f} s, {run.peak_gb:.1f} GB" if run else "" for run in runs)]
-        for step in columns["small"]
-        for runs in [[column.get(step) for column in columns.values()]]
-    ]
+    rows = [[f"`{step}`", *(_cell(column.get(step)) for column in columns.values())] for step in columns["small"]]
     header = ["{:,} images, {} classes, {} boxes each".format(*size) for size in SIZES.values()]
     print_table("Commands", ["", *header], rows)
 

@@ -49,7 +49,7 @@ def _scratch_beside(path: Path) -> Path:
     return path.with_name(f"{_SCRATCH}-{os.getpid()}-{uuid.uuid4().hex[:8]}{path.suffix}")
 
 
-def flush(path: Path) -> None:
+def _flush(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 
@@ -60,7 +60,7 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = _scratch_beside(path)
     try:
         yield scratch
-        flush(scratch)
+        _flush(scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -75,7 +75,7 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         yield scratch
         for file in scratch.rglob("*"):
             if file.is_file():
-                flush(file)
+                _flush(file)
         if path.exists():
             path.replace(retired)
         scratch.replace(path)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from components.data.sources import source_fingerprint
 from components.files import write_json
+from components.training.progress import PROGRESS_FILE
 from pipeline.code_hash import code_hash
 from pipeline.embedded_store import EmbeddedStore, embedded_store
 from pipeline.initial_weights import fetch_initial_weights
@@ -30,7 +31,7 @@ def _forget_what_is_lost(workspace: Workspace, store: EmbeddedStore, models: tup
         with suppress(*_UNUSABLE):
             run = json.loads((file := workspace.model(name).run).read_bytes())
             # Only from a finished checkpoint can `train` record a run again without training it again.
-            progress = json.loads(Path(workspace.runs, f"{name}-{run['identity']}", "progress.json").read_bytes())
+            progress = json.loads(Path(workspace.runs, f"{name}-{run['identity']}", PROGRESS_FILE).read_bytes())
             if progress["finished"] and not store.has_run(run["run_id"]):
                 log.warning("MLflow lacks the run of %s, which `train` will restore from its checkpoint.", name)
                 file.unlink()

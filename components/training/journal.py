@@ -10,10 +10,9 @@ import torch
 from torch import Tensor
 
 from components.training.checkpoints import Checkpoint, save_checkpoint
-from components.training.progress import Progress
+from components.training.progress import PROGRESS_FILE, Progress
 from components.training.store import RunStore
 
-PROGRESS_FILE = "progress.json"  # follows the checkpoints, so what it lists is never trained again
 STATUS_FILE = "status.json"
 _SECONDS_BETWEEN_STATUSES = 1
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+PROGRESS_FILE = "progress.json"  # follows the checkpoints, so what it lists is never trained again
+
 
 @dataclass(frozen=True)
 class EpochRecord:

@@ -9,8 +9,7 @@ from typing import Any
 
 from components.errors import UserError
 from components.training.checkpoints import Checkpoint, checkpoint_names, load_checkpoint, save_checkpoint
-from components.training.journal import PROGRESS_FILE
-from components.training.progress import Progress
+from components.training.progress import PROGRESS_FILE, Progress
 from components.training.recipe import Recipe
 from components.training.store import RunStore
 from models.architecture import Architecture

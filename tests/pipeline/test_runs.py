@@ -5,8 +5,7 @@ import torch
 
 from components.errors import UserError
 from components.training.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
-from components.training.journal import PROGRESS_FILE
-from components.training.progress import EpochRecord, Progress
+from components.training.progress import PROGRESS_FILE, EpochRecord, Progress
 from models.architecture import NAMED
 from pipeline.code_hash import imported_modules
 from pipeline.training.runs import Request, open_run

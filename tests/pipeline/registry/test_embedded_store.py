@@ -11,8 +11,7 @@ import pytest
 
 from components.errors import UserError
 from components.files import write_json
-from components.training.journal import PROGRESS_FILE
-from components.training.progress import Progress
+from components.training.progress import PROGRESS_FILE, Progress
 from pipeline import tracking
 from pipeline.embedded_store import EmbeddedStore
 from pipeline.workspace import Workspace
